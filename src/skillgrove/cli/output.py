@@ -1,0 +1,45 @@
+"""Writing to the terminal. Names and descriptions come from strangers, so they are shown as text, never obeyed."""
+
+import json
+import re
+import sys
+from typing import NoReturn
+
+from skillgrove.errors import SkillgroveError
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Piece = str | tuple[str, str]
+"""Text, or text with a Rich style such as "bold red"."""
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would act on."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(*pieces: Piece, err: bool = False) -> None:
+    """Print one line, to standard error if `err`. Styles apply only on a terminal."""
+    stream = sys.stderr if err else sys.stdout
+    styled = [(printable(piece), "") if isinstance(piece, str) else (printable(piece[0]), piece[1]) for piece in pieces]
+    if stream.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        Console(file=stream, soft_wrap=True).print(Text.assemble(*styled))
+    else:
+        print("".join(text for text, _ in styled), file=stream, flush=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2), flush=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def fail(error: SkillgroveError) -> NoReturn:
+    say(("error: ", "bold red"), error.message, err=True)
+    say(f"  {error.hint}", err=True)
+    sys.exit(1)

@@ -1,0 +1,11 @@
+"""The one error type that crosses layers. Each interface translates it once."""
+
+
+class SkillgroveError(Exception):
+    """A failure that the caller can act on: a stable code, what went wrong, and what to do about it."""
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.hint = hint

@@ -1,0 +1,34 @@
+"""Every size limit. Each is also a command-line option and a `SKILLGROVE_*` variable."""
+
+from dataclasses import dataclass, fields
+
+from skillgrove.errors import SkillgroveError
+
+KIB = 1024
+MIB = 1024 * KIB
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageLimits:
+    max_package_files: int = 512
+    """Most files in one skill."""
+    max_package_bytes: int = 16 * MIB
+    """Most bytes in one skill, unpacked."""
+    max_frontmatter_bytes: int = 64 * KIB
+    """Most bytes of YAML at the top of a SKILL.md."""
+    max_frontmatter_depth: int = 32
+    """Deepest nesting in that YAML."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if getattr(self, field.name) < 1:
+                option = "--" + field.name.replace("_", "-")
+                raise SkillgroveError("invalid_setting", f"{option} must be 1 or more.", "Raise it, or leave it out.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits(PackageLimits):
+    max_request_bytes: int = 4 * MIB
+    """Most bytes in one MCP request over HTTP."""
+    max_cache_bytes: int = 64 * MIB
+    """Most bytes in each of the two memory caches: file contents and encoded answers."""
