@@ -1,0 +1,114 @@
+"""`skillgrove connect`: print a client's MCP entry, or add it to the client's configuration."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from cyclopts import Parameter
+
+from skillgrove.cli.output import say, say_json
+from skillgrove.errors import SkillgroveError
+
+
+def connect(
+    client: Annotated[Literal["claude-code", "codex", "cursor", "vscode"], Parameter(allow_config=False)],
+    /,
+    *folders: Annotated[Path, Parameter(name="DIR", allow_config=False)],
+    url: str | None = None,
+    public: bool = False,
+    data_dir: Path | None = None,
+    name: str = "skillgrove",
+    project: bool = False,
+    client_config: Path | None = None,
+    write: bool = False,
+    json: bool = False,
+) -> None:
+    """Print the MCP entry that connects a client to Skillgrove, or add it to the client's configuration.
+
+    Parameters
+    ----------
+    client
+        The client to connect.
+    folders
+        Folders of skills to serve over stdio. With none and no --url, the current folder.
+    url
+        Connect to this server instead: its base URL, its /mcp URL or a tree's. The client reads the token from
+        SKILLGROVE_TOKEN.
+    public
+        Send no token, for a server whose skills are public.
+    data_dir
+        Where the stdio server keeps its data.
+    name
+        The entry's name.
+    project
+        Use the configuration of the project in the current folder, not your own.
+    client_config
+        Use this configuration file, such as that of a VS Code profile.
+    write
+        Merge the entry into the configuration file, keeping everything else in it.
+    json
+        Print the entry, the file and the outcome as one JSON object.
+    """
+    from skillgrove.client.connect import config_file, targets
+    from skillgrove.client.connect.clients import CLIENTS
+
+    _check(name, folders, url)
+    chosen = CLIENTS[client]
+    usual = Path(chosen.project_file) if project else chosen.user_file()
+    path = Path(os.path.expanduser(client_config or usual)).absolute()
+    target: targets.Local | targets.Remote
+    if url and not folders:
+        target = targets.remote(url, public=public)
+        notes = _remote_notes(chosen.title, target.url, public=public)
+        if data_dir:
+            notes.append("--data-dir does not apply to a remote entry and was left out.")
+    else:
+        target = targets.local(folders or [Path.cwd()], data_dir)
+        notes = [] if folders else [f"No folder was given, so the entry serves the current one: {Path.cwd()}"]
+        if project:
+            notes.append("The entry holds this machine's paths. For one that a team can share, use --url.")
+    if project:
+        notes.append(f"{chosen.title} uses a project's servers only once you have trusted or approved them.")
+
+    outcome = config_file.write_entry(chosen, path, name, target) if write else None
+    status = outcome.status if outcome else "printed"
+    notes += outcome.notes if outcome else []
+    if json:
+        entry = chosen.entry(target)
+        say_json({"client": client, "name": name, "path": str(path), "status": status, "entry": entry, "notes": notes})
+    else:
+        print(config_file.snippet(chosen, name, target), end="", flush=True)
+    summary = {
+        "printed": f"Nothing was written. Add --write to merge this entry into {path}",
+        "added": f"Added '{name}' to {path}. Restart {chosen.title} to use it.",
+        "updated": f"Updated '{name}' in {path}. Restart {chosen.title} to use it.",
+        "unchanged": f"'{name}' is already up to date in {path}",
+    }
+    for line in (*notes, summary[status]):
+        say(line, err=True)
+
+
+def _check(name: str, folders: tuple[Path, ...], url: str | None) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise SkillgroveError(
+            "invalid_name", f"'{name}' cannot name an entry.", "Use up to 64 letters, digits, hyphens and underscores."
+        )
+    # A URL from the environment gives way to typed folders; only a typed one contradicts them.
+    if folders and url and url != os.environ.get("SKILLGROVE_URL"):
+        raise SkillgroveError(
+            "conflicting_options",
+            "An entry serves either folders or a --url, not both.",
+            "Run the command once for each, with a different --name.",
+        )
+
+
+def _remote_notes(title: str, url: str, *, public: bool) -> list[str]:
+    if public:
+        return ["The entry sends no token, so it reaches only public skills."]
+    notes = [f"Set SKILLGROVE_TOKEN where {title} starts. If the server needs no token, add --public."]
+    parts = urlsplit(url)
+    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        notes.append("The URL is plain http://, so the token will cross the network unencrypted.")
+    return notes

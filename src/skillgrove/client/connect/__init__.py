@@ -1,0 +1,1 @@
+"""Adding Skillgrove to an MCP client's configuration."""

@@ -1,0 +1,130 @@
+"""Updating an entry that is already there: we own where it points, and its user owns the rest."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from skillgrove.client.connect.clients import Client, Entry
+from skillgrove.client.connect.targets import TOKEN_VARIABLE, Local, Remote
+from skillgrove.errors import SkillgroveError
+
+_TARGET_KEYS = ("type", "command", "args", "url")
+_TARGET_OPTIONS = ("--url", "--data-dir")
+_HEADER_TABLES = ("headers", "http_headers", "env_http_headers")
+_CREDENTIAL_KEYS = ("bearer_token_env_var", "bearer_token", "headersHelper", "http_headers_helper", "oauth", "auth")
+_CREDENTIAL_HEADERS = ("authorization", "x-api-key")
+_LAUNCHER = re.compile(r"skillgrove|(python[\d.]*|py) (-P )?-m skillgrove|(uvx|pipx run) skillgrove")
+
+
+@dataclass(frozen=True)
+class _Arguments:
+    """What follows `skillgrove mcp`."""
+
+    folders: list[str]
+    options: list[tuple[str, list[str]]]
+    """Each option's name, and its words as written."""
+
+
+def merge(client: Client, old: Any, target: Local | Remote) -> tuple[Entry, list[str]]:
+    """The updated entry, and what to tell the user about it. Refuses rather than lose anything of theirs."""
+    arguments = _arguments(old) if isinstance(old, dict) else None
+    if arguments is None and not _is_our_remote(old, target):
+        raise _conflict("it is not one that this command wrote, and may be another server")
+    arguments = arguments or _Arguments([], [])
+    kept = _added_by_user(client, old)
+    credentials = _credentials(kept)
+    notes = []
+
+    if isinstance(target, Local):
+        stranded = [*(key for key in client.http_only if key in kept), *credentials] if "url" in old else []
+        replaced = ("--url", *target.args)
+        options = [word for name, words in arguments.options if name not in replaced for word in words]
+        target = Local(target.command, (*target.args, *options))
+    else:
+        stranded = [key for key in client.stdio_only if key in kept]
+        stranded += [name for name, _ in arguments.options if name not in _TARGET_OPTIONS]
+        if credentials and _origin(old.get("url")) != _origin(target.url):
+            raise _conflict(f"its own credentials ({', '.join(credentials)}) would go to a different server")
+        if credentials:
+            notes.append(f"The entry keeps its own credentials ({', '.join(credentials)}).")
+        target = Remote(_with_query_of(str(old.get("url", "")), target.url), target.public or bool(credentials))
+    if stranded:
+        raise _conflict(f"the change of transport would lose its {', '.join(stranded)}")
+
+    new = client.entry(target)
+    if dropped := [folder for folder in arguments.folders if folder not in new.get("args", ())]:
+        notes.append(f"The entry no longer serves {', '.join(dropped)}.")
+    if "headers" in new and isinstance(kept.get("headers"), dict):
+        new["headers"] = kept["headers"] | new["headers"]
+    return kept | new, notes
+
+
+def _arguments(entry: Entry) -> _Arguments | None:
+    """None unless the entry runs `skillgrove mcp` directly: a wrapper, such as ssh, would be lost in an update."""
+    command, args = entry.get("command"), entry.get("args")
+    if not (isinstance(args, list) and "mcp" in args and all(isinstance(word, str) for word in (command, *args))):
+        return None
+    # A Windows path splits at either kind of slash.
+    program = PureWindowsPath(str(command)).name.lower().removesuffix(".exe")
+    if not _LAUNCHER.fullmatch(" ".join([program, *args[: args.index("mcp")]])):
+        return None
+    arguments = _Arguments([], [])
+    previous = ""
+    for word in args[args.index("mcp") + 1 :]:
+        if word.startswith("-"):
+            arguments.options.append((word.partition("=")[0], [word]))
+        elif previous.startswith("-") and "=" not in previous:
+            arguments.options[-1][1].append(word)
+        else:
+            arguments.folders.append(word)
+        previous = word
+    return arguments
+
+
+def _is_our_remote(entry: Any, target: Local | Remote) -> bool:
+    if not isinstance(entry, dict) or "command" in entry or not isinstance(entry.get("url"), str):
+        return False
+    endpoint, _, query = entry["url"].partition("?")
+    return (
+        ("tools", "lean") in parse_qsl(query)
+        or TOKEN_VARIABLE in str(entry)
+        or (isinstance(target, Remote) and endpoint.rstrip("/") == target.url.partition("?")[0])
+    )
+
+
+def _added_by_user(client: Client, entry: Entry) -> Entry:
+    kept = {key: value for key, value in entry.items() if key not in _TARGET_KEYS}
+    for key, ours in client.token_fields.items():
+        if kept.get(key) == ours:
+            del kept[key]
+        elif isinstance(ours, dict) and isinstance(kept.get(key), dict):
+            kept[key] = {name: value for name, value in kept[key].items() if (name, value) not in ours.items()}
+    return kept
+
+
+def _credentials(kept: Entry) -> list[str]:
+    """Names only: the values may be secrets."""
+    headers = [name for table in _HEADER_TABLES if isinstance(kept.get(table), dict) for name in kept[table]]
+    keys = [key for key in _CREDENTIAL_KEYS if key in kept]
+    return keys + [name for name in headers if name.lower() in _CREDENTIAL_HEADERS]
+
+
+def _origin(url: object) -> list[str]:
+    return re.split(r"[/?#]", str(url).lower())[:3]
+
+
+def _with_query_of(old: str, new: str) -> str:
+    """Carry the old URL's other parameters over, but never to another server."""
+    given = dict(parse_qsl(new.partition("?")[2], keep_blank_values=True))
+    extra = [pair for pair in parse_qsl(old.partition("?")[2], keep_blank_values=True) if pair[0] not in given]
+    return new.replace("?", f"?{urlencode(extra, safe='${}:')}&", 1) if extra and _origin(old) == _origin(new) else new
+
+
+def _conflict(reason: str) -> SkillgroveError:
+    return SkillgroveError(
+        "entry_conflict",
+        f"An entry of that name exists and was left as it is: {reason}.",
+        "Add a second entry with --name, or edit or remove the existing one first.",
+    )

@@ -1,0 +1,102 @@
+"""What an entry points at: this installation serving local folders, or a server's MCP endpoint."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
+
+from skillgrove.errors import SkillgroveError
+
+TOKEN_VARIABLE = "SKILLGROVE_TOKEN"
+
+_SECRET_PARAMETER = re.compile(r"token|secret|passw|credential|bearer|(^|api|[-_])key$|^(auth|authorization|jwt|sig)$")
+
+
+@dataclass(frozen=True)
+class Local:
+    command: str
+    args: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    public: bool
+
+
+def local(folders: Sequence[Path], data_dir: Path | None) -> Local:
+    command, *args = _launcher()
+    args += ["mcp", *dict.fromkeys(_folder(folder, must_exist=True) for folder in folders)]
+    if data_dir is not None:
+        args += ["--data-dir", _folder(data_dir, must_exist=False)]
+    return Local(command, tuple(args))
+
+
+def remote(url: str, *, public: bool) -> Remote:
+    """Accept a server's base URL, its /mcp endpoint or a tree's. No error repeats the URL, which may hold a secret."""
+    parts = _split(url.strip())
+    query = parse_qsl(parts.query, keep_blank_values=True)
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if (
+        "@" in parts.netloc
+        or any(_SECRET_PARAMETER.search(key.lower()) for key, _ in query)
+        or (token and token in {*re.split(r"[/?&=;]", unquote(url.strip())), *(value for _, value in query)})
+    ):
+        raise SkillgroveError(
+            "credentials_in_url",
+            "The URL holds credentials, which would be saved in the client's configuration.",
+            f"Give the URL without them, and put the token in {TOKEN_VARIABLE}.",
+        )
+    path = parts.path.rstrip("/")
+    if "mcp" not in path.split("/")[-2:]:
+        path += "/mcp"
+    lean = urlencode([*(pair for pair in query if pair[0] != "tools"), ("tools", "lean")])
+    return Remote(parts._replace(path=path, query=lean, fragment="").geturl(), public)
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and re.fullmatch(r"\S+", url):
+            return parts
+    except ValueError:
+        pass
+    raise SkillgroveError(
+        "invalid_url",
+        "The URL is not a valid http:// or https:// address.",
+        "Give the server's address, such as https://skills.example.com.",
+    )
+
+
+def _launcher() -> list[str]:
+    """The script that the installer recorded, which is right for virtual environments, pipx and --user alike."""
+    for distribution in metadata.distributions(name="skillgrove"):
+        for file in distribution.files or ():
+            if file.name in ("skillgrove", "skillgrove.exe") and os.path.isfile(script := str(file.locate())):
+                return [os.path.abspath(script)]
+    # Unresolved, as the link is what makes it the environment's Python. -P keeps the client's folder off sys.path.
+    return [sys.executable, "-P", "-m", "skillgrove"]
+
+
+def _folder(given: Path, *, must_exist: bool) -> str:
+    path = Path(os.path.expanduser(given)).absolute()
+    # Links are kept, so that one can be pointed elsewhere later; but only the file system knows what `..` means.
+    if ".." in path.parts:
+        path = Path(os.path.realpath(path))
+    if not path.is_dir() and (must_exist or path.exists()):
+        raise SkillgroveError(
+            "folder_not_found",
+            f"{path} is not a folder." if path.exists() else f"The folder {path} does not exist.",
+            "Give a folder that holds skills, or --url for a server." if must_exist else "Give --data-dir a folder.",
+        )
+    if re.search(r"\$\{|[\ud800-\udfff]", str(path)):
+        raise SkillgroveError(
+            "unusable_path",
+            f"A client would misread {path}: it holds '${{' or bytes that are not UTF-8.",
+            "Rename the folder, or give a link to it.",
+        )
+    return str(path)
