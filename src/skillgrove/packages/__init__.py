@@ -1,0 +1,1 @@
+"""Reading skill packages: the one parser, its repairs, and checksums. Nothing here does I/O."""

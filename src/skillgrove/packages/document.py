@@ -1,0 +1,111 @@
+"""Reading a SKILL.md. The result always has a valid name and description, and its text says the same."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from skillgrove.limits import PackageLimits
+from skillgrove.packages import descriptions, layout, names
+from skillgrove.packages.findings import SKILL_FILE, Finding, RefusalError, excerpt, repair
+from skillgrove.packages.frontmatter import Frontmatter, quote
+from skillgrove.packages.traits import Traits, read_traits
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    text: str
+    """The whole file, repaired."""
+    name: str
+    description: str
+    """On one line."""
+    frontmatter: dict[str, Any]
+    traits: Traits
+    header: Frontmatter
+
+
+def read_document(raw: bytes, folder: str | None, limits: PackageLimits, findings: list[Finding]) -> Document:
+    """Parse and repair, adding to `findings`, or raise `RefusalError`. An archive may have no `folder` name."""
+    parts = layout.split(raw, limits, findings)
+    header = Frontmatter(parts.header or [], parts.header_line, limits, findings)
+    name = _settle_name(header, folder, findings)
+    description, overflow = _settle_description(header, parts.body, findings)
+    closing, body = parts.closing, parts.body
+    if overflow:
+        closing, body = closing.rstrip("\n") + "\n", f"\n{overflow}\n\n" + body.removeprefix("\n")
+    elif parts.header is None:
+        body = "\n" + body
+    frontmatter = {key: node.value for key, node in header.fields.items()}
+    text = parts.opening + header.text + closing + body
+    return Document(text, name, description, frontmatter, read_traits(header, findings), header)
+
+
+def body_of(text: str) -> str:
+    """The instructions of a document that has been read, without the frontmatter."""
+    return re.split(r"\n---[ \t]*(?:\n|\Z)", text, maxsplit=1)[-1].lstrip("\n")
+
+
+def _text_of(header: Frontmatter, key: str) -> str:
+    node = header.fields.get(key)
+    if node is None or node.value is None:
+        return ""
+    return node.written if isinstance(node.written, str) else header.source(node)
+
+
+def _settle_name(header: Frontmatter, folder: str | None, findings: list[Finding]) -> str:
+    written, line = _text_of(header, "name"), header.line_of("name")
+    if not written.strip() and not folder:
+        raise RefusalError("name_missing", "There is no name, and no folder to take one from.", "Add `name: my-skill`.")
+    name = written if names.is_name(written) else names.derive_name(written, folder or "")
+    # Names such as `404` or `true` would be read as another type.
+    scalar = name if name[0].isalpha() and name not in ("true", "false", "null") else quote(name)
+    if not written.strip():
+        message = f"There was no name, so the folder gave it: {name!r}."
+        findings.append(repair("name_missing", line, message, f"Add `name: {scalar}` to the frontmatter."))
+        header.set("name", scalar)
+    elif header.fields["name"].value != name:
+        rule = "text of up to 64 lower-case letters, digits and single hyphens"
+        message = f"The name {excerpt(written)} is not {rule}, so it became {name!r}."
+        findings.append(repair("name_invalid", line, message, f"Write `name: {scalar}`."))
+        header.set("name", scalar)
+    if folder and folder != name:
+        message = f"The name {name!r} differs from the folder, {excerpt(folder)}. The skill is served as {name!r}."
+        fix = f"Rename the folder to {name!r}, or change the name."
+        findings.append(Finding("name_mismatch", "warning", SKILL_FILE, line, message, fix, breaks_format=True))
+    return name
+
+
+def _settle_description(header: Frontmatter, body: str, findings: list[Finding]) -> tuple[str, str]:
+    """The description, and any part of it that must move into the body."""
+    text, line = _text_of(header, "description"), header.line_of("description")
+    if not text.strip():
+        return _guess_description(header, body, line, findings), ""
+
+    node = header.fields["description"]
+    # YAML would drop the rest of `Fixes #12 and more` as a comment. Real comments have a space after the `#`.
+    cut_short = node.bare and re.match(r"\s+#\S", after := header.text_after(node))
+    if cut_short or not isinstance(node.value, str):
+        text += after.rstrip() if cut_short else ""
+        problem = "end the description at ' #'" if cut_short else "not read the description as text"
+        fix = "Put the value in double quotes."
+        findings.append(repair("value_quoted", line, f"YAML would {problem}, so it was quoted.", fix))
+        header.set("description", quote(text), keep_comment=not cut_short)
+
+    description, overflow = descriptions.shorten(descriptions.one_line(text))
+    if (length := descriptions.length(text)) > descriptions.MAX_DESCRIPTION_LENGTH:
+        outcome = "its end was moved into the body" if overflow else "its spare white space was removed"
+        message = f"The description has {length:,} characters and the limit is 1,024, so {outcome}."
+        findings.append(repair("description_too_long", line, message, "Shorten the description."))
+        header.set("description", quote(description))
+    return description, overflow
+
+
+def _guess_description(header: Frontmatter, body: str, line: int, findings: list[Finding]) -> str:
+    fix = "Add a `description:` that says what the skill does and when to use it."
+    description, _ = descriptions.shorten(descriptions.first_paragraph(body))
+    if not description:
+        raise RefusalError("no_text", "There is no description, and no text to take one from.", fix, line=line)
+    findings.append(repair("description_missing", line, "There was no description, so the body gave one.", fix))
+    message = f"Agents choose a skill by its description, and this one is a guess: {excerpt(description)}."
+    findings.append(Finding("description_guessed", "warning", SKILL_FILE, line, message, fix))
+    header.set("description", quote(description))
+    return description

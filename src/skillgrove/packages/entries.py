@@ -1,0 +1,138 @@
+"""From a listing of a folder or an archive to the files of a package: clutter, links, path rules and limits."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from skillgrove.limits import PackageLimits
+from skillgrove.packages import paths
+from skillgrove.packages.findings import Finding, RefusalError, excerpt
+
+_MAX_LINK_HOPS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str
+    kind: Literal["file", "link", "other"]
+    read: Callable[[int], bytes] = lambda _: b""
+    """Gives at most that many bytes."""
+    executable: bool = False
+    target: str | None = None
+    """Where a link leads, as a path within the package. None if it leads outside."""
+
+
+def collect(listing: Iterable[Entry], limits: PackageLimits, findings: list[Finding]) -> list[tuple[Entry, bytes]]:
+    """Read the files that belong in the package. Sizes are counted as they are read: a listing may lie."""
+    entries: dict[str, Entry] = {}
+    for entry in _wanted(listing, findings):
+        if entry.path in entries:
+            findings.append(_collision(entry.path, entry.path))
+        entries[entry.path] = entry
+        _check_count(len(entries), limits)
+
+    files: list[tuple[Entry, bytes]] = []
+    room = limits.max_package_bytes
+    links = _Links(entries, limits)
+    for path in sorted(entries):
+        found = list(links.expand(entries[path]))
+        if not found:
+            findings.append(_dead_link(entries[path]))
+        for entry in found:
+            _check_count(len(files) + 1, limits)
+            content = entry.read(room + 1)
+            room -= len(content)
+            if room < 0:
+                message = f"The package is over the limit of {limits.max_package_bytes:,} bytes, unpacked."
+                fix = "Take large files out, or raise --max-package-bytes."
+                raise RefusalError("package_too_large", message, fix, file=entry.path)
+            files.append((entry, content))
+    findings.extend(_collisions(entry.path for entry, _ in files))
+    return files
+
+
+def bad_path(path: str, fault: str) -> RefusalError:
+    return RefusalError("bad_path", f"The entry {excerpt(path, 200)} {fault}.", "Rename or remove it.", file=".")
+
+
+def _wanted(listing: Iterable[Entry], findings: list[Finding]) -> Iterator[Entry]:
+    left_out: set[str] = set()
+    for entry in listing:
+        parts = entry.path.split("/")
+        skipped = next((at for at, part in enumerate(parts) if paths.is_skipped(part)), None)
+        if skipped is not None:
+            if not paths.is_litter(parts[skipped]):
+                left_out.add("/".join(parts[: skipped + 1]))
+        elif fault := paths.fault(entry.path):
+            findings.append(bad_path(entry.path, fault).finding)
+        elif entry.kind == "other":
+            message = "It is not a regular file, so it was left out."
+            findings.append(Finding("left_out", "warning", entry.path, 1, message, "Move it out of the package."))
+        elif entry.path.isascii() and (entry.target or "").isascii():
+            yield entry
+        else:
+            target = entry.target and paths.normalise(entry.target)
+            yield replace(entry, path=paths.normalise(entry.path), target=target)
+    for path in sorted(left_out):
+        shown = path.encode(errors="replace").decode()
+        message = f"{excerpt(shown)} was left out: working files and local secrets are not part of a skill."
+        findings.append(Finding("left_out", "warning", shown, 1, message, "Rename it if the skill needs it."))
+
+
+class _Links:
+    """Replaces links by what they lead to."""
+
+    def __init__(self, entries: dict[str, Entry], limits: PackageLimits) -> None:
+        self._entries = entries
+        self._limits = limits
+        self._followed = 0
+
+    def expand(self, entry: Entry, trail: tuple[str, ...] = ()) -> Iterator[Entry]:
+        if entry.kind == "file":
+            yield entry
+            return
+        target = entry.target
+        if not target or target in trail or len(trail) >= _MAX_LINK_HOPS or entry.path.startswith(target + "/"):
+            return
+        # Links to folders of links multiply, even where they end in no file.
+        self._followed += 1
+        _check_count(self._followed // _MAX_LINK_HOPS, self._limits)
+        for path, inner in self._entries.items():
+            if path == target or path.startswith(target + "/"):
+                alias = entry.path + path[len(target) :]
+                if fault := paths.fault(alias):
+                    raise bad_path(alias, fault)
+                yield from self.expand(replace(inner, path=alias), (*trail, target))
+
+
+def _check_count(count: int, limits: PackageLimits) -> None:
+    if count > limits.max_package_files:
+        message = f"The package has more than the limit of {limits.max_package_files:,} files."
+        raise RefusalError("too_many_files", message, "Take files out, or raise --max-package-files.", file=".")
+
+
+def _dead_link(link: Entry) -> Finding:
+    where = "outside the package" if link.target is None else "to nothing that is in the package"
+    if paths.is_skill_file(link.path):
+        fix = "Link the skill's whole folder instead, or copy the file in."
+        return Finding("link_left_out", "error", link.path, 1, f"It is a link that leads {where}.", fix)
+    message = f"It is a link that leads {where}, so it was left out."
+    return Finding("link_left_out", "warning", link.path, 1, message, "Copy what it leads to into the package.")
+
+
+def _collisions(files: Iterable[str]) -> list[Finding]:
+    """Pairs of files or folders that would be one on a disk that ignores case."""
+    seen: dict[str, str] = {}
+    clashes: dict[str, str] = {}
+    for path in files:
+        for spelling in (*(parent + "/" for parent in paths.parents(path)), path):
+            first = seen.setdefault(spelling.rstrip("/").casefold(), spelling)
+            if first != spelling:
+                clashes[spelling] = first
+                break
+    return [_collision(first, second) for second, first in clashes.items()]
+
+
+def _collision(first: str, second: str) -> Finding:
+    message = f"{excerpt(second, 200)} and {excerpt(first, 200)} have the same name when case is ignored."
+    return Finding("path_collision", "error", second, 1, message, "Rename or remove one of them.")

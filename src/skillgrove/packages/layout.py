@@ -1,0 +1,102 @@
+"""Splitting a SKILL.md's bytes into header and body, however an editor saved them."""
+
+import codecs
+import re
+from dataclasses import dataclass, replace
+
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.findings import Finding, RefusalError, repair
+from skillgrove.packages.frontmatter import check_size
+
+_FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_OWN_FIELD = re.compile(r"^(?:name|description):", re.MULTILINE)
+_LATE_HEADER_WINDOW = 4096
+# Parsers disagree on whether these end a line, so hosts refuse a header that holds one.
+_DISPUTED = re.compile("[\x85\u2028\u2029\ufeff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    header: list[str] | None
+    """The lines between the fences."""
+    header_line: int
+    body: str
+    """Everything after the closing fence's line."""
+    opening: str = "---\n"
+    closing: str = "---\n"
+
+
+def split(raw: bytes, limits: PackageLimits, findings: list[Finding]) -> Layout:
+    text = _clean_text(raw, findings)
+    opening = _opening_fence(text)
+    if opening is None:
+        return Layout(None, 1, text)
+    preamble, start = text[: opening.start()], opening.end() + 1
+    line = preamble.count("\n") + 1
+    closing = _FENCE.search(text, start)
+    if closing is None:
+        message = "The frontmatter opens with `---` but never closes."
+        raise RefusalError("frontmatter_unclosed", message, "Add a line with `---` after the last field.", line=line)
+    check_size(closing.start() - start, limits)
+
+    header, body = text[start : closing.start()], text[closing.end() + 1 :]
+    closing_text = text[closing.start() : closing.end() + 1]
+    if preamble:
+        message = "The frontmatter did not start on the first line, so it was moved there."
+        findings.append(repair("frontmatter_not_first", line, message, "Make `---` the very first line."))
+        if preamble.strip():
+            body, closing_text = preamble + body, closing[0] + "\n"
+    if disputed := _DISPUTED.search(header):
+        message = f"The frontmatter held the invisible character U+{ord(disputed[0]):04X}, which hosts refuse."
+        at = line + 1 + header.count("\n", 0, disputed.start())
+        findings.append(repair("invisible_character", at, message, "Delete that character."))
+        header = _DISPUTED.sub(" ", header.replace("\ufeff", ""))
+    return Layout(header.split("\n")[:-1], line + 1, body, opening[0] + "\n", closing_text)
+
+
+def has_frontmatter(raw: bytes) -> bool:
+    return _opening_fence(_unix_lines(raw[: 2 * _LATE_HEADER_WINDOW].decode("utf-8-sig", "replace"))) is not None
+
+
+def _opening_fence(text: str) -> re.Match[str] | None:
+    """The fence on the first line, or one under blank lines, a title or a licence comment."""
+    opening = _FENCE.search(text, 0, _LATE_HEADER_WINDOW)
+    if opening is None or not text[: opening.start()].strip():
+        return opening
+    # After other text, `---` is a rule or part of an example unless our own fields follow at once.
+    preamble = text[: opening.start()]
+    in_code = preamble.count("```") % 2 or preamble.count("~~~") % 2
+    closing = _FENCE.search(text, opening.end() + 1)
+    return opening if closing and not in_code and _OWN_FIELD.match(text, opening.end() + 1) else None
+
+
+def _clean_text(raw: bytes, findings: list[Finding]) -> str:
+    text = _decode(raw)
+    if raw.startswith(codecs.BOM_UTF8):
+        message = "The file started with a byte order mark."
+        findings.append(repair("byte_order_mark", 1, message, "Save it as UTF-8 without a BOM."))
+    if "\r" in text:
+        line = text.count("\n", 0, text.index("\r")) + 1
+        found = repair("line_endings", line, "Line endings were changed to LF.", "Save it with LF line endings.")
+        findings.append(replace(found, breaks_format=False))
+        text = _unix_lines(text)
+    if re.match(r"\s*```\w*\n---\n(?:name|description):", text):
+        message = "The whole file is inside a code fence, as when it is copied from a chat."
+        raise RefusalError("wrapped_in_fence", message, "Delete the ``` lines at the top and the bottom.")
+    return text
+
+
+def _unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(raw: bytes) -> str:
+    fix = "Save it as UTF-8 (in PowerShell: Set-Content -Encoding utf8)."
+    if b"\0" in raw:
+        message = "The file is not UTF-8: it holds zero bytes, as UTF-16 text does."
+        raise RefusalError("not_utf8", message, fix, line=raw.count(b"\n", 0, raw.index(b"\0")) + 1)
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        message = f"The file is not UTF-8: the byte 0x{error.object[error.start]:02x} is from another encoding."
+        raise RefusalError("not_utf8", message, fix, line=error.object.count(b"\n", 0, error.start) + 1) from error

@@ -1,0 +1,62 @@
+"""Which paths a package may hold, and which are working clutter."""
+
+import re
+import unicodedata
+
+from skillgrove.packages.findings import SKILL_FILE
+
+MAX_PATH_BYTES = 1024
+
+# Made by operating systems and editors. Nobody put these there, so they are dropped without a word.
+_LITTER = re.compile(
+    r"__MACOSX|\._.*|\.DS_Store|Icon\r|(?i:thumbs\.db|desktop\.ini)|.*:Zone\.Identifier"
+    r"|.*~|\..*\.sw[a-px]|\.#.*|#.*#|4913|.*___jb_(?:tmp|old)___|.*\.tmp\.\d+(?:\.\w+)?",
+    re.DOTALL,
+)
+# Version control, dependencies, caches, local secrets, and the files of a Skillgrove store.
+_WORKING = re.compile(
+    r"\.git|\.hg|\.svn|node_modules|__pycache__|\.venv|\.tox|\.(?:mypy|pytest|ruff)_cache"
+    r"|\.env(?:\.(?!example$|sample$|template$).*)?|\.envrc"
+    r"|skillgrove\.(?:db.*|admin-token|\w+-lock)",
+    re.IGNORECASE,
+)
+_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+
+
+def is_litter(name: str) -> bool:
+    return _LITTER.fullmatch(name) is not None
+
+
+def is_working_file(name: str) -> bool:
+    return _WORKING.fullmatch(name) is not None
+
+
+def is_skipped(name: str) -> bool:
+    return is_litter(name) or is_working_file(name)
+
+
+def is_skill_file(name: str) -> bool:
+    return name.lower() == SKILL_FILE.lower()
+
+
+def normalise(path: str) -> str:
+    """macOS spells `é` as two code points where other systems use one."""
+    return unicodedata.normalize("NFC", path)
+
+
+def fault(path: str) -> str | None:
+    """Why `path` cannot be in a package, if it cannot."""
+    if path.startswith("/") or re.match(r"[A-Za-z]:", path):
+        return "is an absolute path"
+    if ".." in path.split("/"):
+        return "climbs out of its folder with `..`"
+    if _FORBIDDEN.search(path):
+        return "holds a control character, a backslash or bytes that are not UTF-8"
+    if len(path.encode()) > MAX_PATH_BYTES:
+        return f"is longer than {MAX_PATH_BYTES:,} bytes"
+    return None
+
+
+def parents(path: str) -> list[str]:
+    """`a/b/c` gives `a` and `a/b`."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)]

@@ -1,0 +1,43 @@
+"""Choosing between skills that have one name."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from skillgrove.packages.findings import SKILL_FILE, Finding
+from skillgrove.sources.folders import SkillFolder
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    folder: SkillFolder
+    name: str
+    checksum: str
+    line: int = 1
+
+
+def settle(claims: Iterable[Claim]) -> dict[str, Finding]:
+    """A finding for each folder that loses its name to another, by path.
+
+    The winner is in the earliest root; then in a folder of the skill's own name; then least deep; then first by path.
+    """
+    winners: dict[str, Claim] = {}
+    losers: dict[str, Finding] = {}
+    for claim in sorted(claims, key=_precedence):
+        winner = winners.setdefault(claim.name, claim)
+        if winner is claim:
+            continue
+        here, there = claim.folder.path, winner.folder.path
+        if claim.checksum == winner.checksum:
+            code, fix = "duplicate_skill", "Remove the copy, or make it a link."
+            message = f"{here} is an exact copy of {there}, which is the one served."
+        else:
+            code, fix = "name_conflict", "Give one of them another name."
+            message = f"Two different skills are named {claim.name!r}: {there} is served, and {here} is not."
+        losers[here] = Finding(code, "warning", SKILL_FILE, claim.line, message, fix)
+    return losers
+
+
+def _precedence(claim: Claim) -> tuple[int, bool, int, str]:
+    folder = claim.folder
+    return folder.rank, folder.name != claim.name, folder.path.count(os.sep), folder.path

@@ -1,0 +1,114 @@
+"""One skill's folder on disk."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from skillgrove.limits import PackageLimits
+from skillgrove.packages import paths
+from skillgrove.packages.entries import Entry
+from skillgrove.packages.findings import Finding, RefusalError
+from skillgrove.packages.package import Reading, read_package
+
+# The coarsest clock among common file systems. Within it, a second write can leave the same timestamps.
+_CLOCK_TICK_NS = 2_000_000_000
+# Between listing and reading, a file could be swapped for a link or a pipe.
+_OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+@dataclass(frozen=True, slots=True)
+class SkillFolder:
+    path: str
+    """Absolute, as it was found: it may pass through links."""
+    real: str
+    rank: int = 0
+    """The position of its root among those that the user gave."""
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+
+def read_folder(folder: SkillFolder, limits: PackageLimits) -> Reading:
+    return read_package(_entries(folder.real), folder.name, limits)
+
+
+def fingerprint(folder: SkillFolder, limits: PackageLimits) -> str | None:
+    """A value that changes whenever the folder's files do, without reading them. None if there can be none."""
+    settled = time.time_ns() - _CLOCK_TICK_NS
+    marks: list[object] = [folder.real]
+    try:
+        # A folder that is far too large is refused whatever the rest of it holds.
+        for path, item in islice(_walk(folder.real), 4 * limits.max_package_files):
+            if paths.is_skipped(item.name):
+                marks.append(path)
+                continue
+            info = item.stat(follow_symlinks=False)
+            if max(info.st_mtime_ns, info.st_ctime_ns) > settled:
+                return None
+            marks.append((path, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_mode, info.st_ino))
+    except (OSError, RefusalError):
+        return None
+    return hashlib.sha256(ascii(marks).encode()).hexdigest()
+
+
+def unreadable(error: OSError, file: str) -> Finding:
+    return _refusal(error, file).finding
+
+
+def _refusal(error: OSError, file: str) -> RefusalError:
+    message = f"It cannot be read: {error.strerror}."
+    return RefusalError("unreadable", message, "Check its permissions.", file=file.encode(errors="replace").decode())
+
+
+def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Everything but real folders, which are entered unless they are clutter. Links are never followed."""
+    pending = [("", root)]
+    while pending:
+        prefix, directory = pending.pop()
+        try:
+            with os.scandir(directory) as listing:
+                items = sorted(listing, key=lambda item: item.name)
+        except OSError as error:
+            raise _refusal(error, prefix or ".") from error
+        for item in items:
+            if item.is_dir(follow_symlinks=False) and not _is_junction(item) and not paths.is_skipped(item.name):
+                pending.append((f"{prefix}{item.name}/", item.path))
+            elif not paths.is_litter(item.name):
+                yield prefix + item.name, item
+
+
+def _is_junction(item: os.DirEntry[str]) -> bool:
+    """Windows has a second kind of link, which passes for a folder."""
+    return os.name == "nt" and os.path.realpath(item.path) != item.path
+
+
+def _entries(root: str) -> Iterator[Entry]:
+    for path, item in _walk(root):
+        if item.is_symlink() or _is_junction(item):
+            target = os.path.realpath(item.path)
+            inside = target == root or target.startswith(root + os.sep)
+            yield Entry(path, "link", target=target[len(root) + 1 :].replace(os.sep, "/") if inside else None)
+        elif item.is_file():
+            try:
+                executable = bool(item.stat().st_mode & stat.S_IXUSR)
+            except OSError as error:
+                raise _refusal(error, path) from error
+            yield Entry(path, "file", partial(_read, item, path), executable)
+        else:
+            yield Entry(path, "other")
+
+
+def _read(item: os.DirEntry[str], path: str, size: int) -> bytes:
+    try:
+        with open(item.path, "rb", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS)) as file:
+            # Asking for `size` outright would allocate all of it, however small the file.
+            content = file.read(min(size, expected := item.stat().st_size + 1))
+            return content + file.read(size - len(content)) if len(content) == expected else content
+    except OSError as error:
+        raise _refusal(error, path) from error
