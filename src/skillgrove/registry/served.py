@@ -1,0 +1,127 @@
+"""The skills that this run serves from its folders.
+
+What is served follows from the folders alone. The store only numbers revisions and remembers the last good one, so
+runs that share a store never see each other's skills, and nothing has to be undone when a run ends.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.findings import Finding
+from skillgrove.registry.importing import Import, Outcome, Track, stamp
+from skillgrove.registry.publishing import is_under, own_history
+from skillgrove.sources.discovery import Discovery, discover
+from skillgrove.sources.folders import SkillFolder
+from skillgrove.storage import folder_states, revisions
+from skillgrove.storage.database import Database
+from skillgrove.storage.folder_states import FolderState
+from skillgrove.storage.revisions import Record, Revision
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    revision: Revision
+    public: bool
+    directory: str
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """How one folder stands. With a `version` and an error, its last good revision is being served."""
+
+    path: str
+    name: str | None
+    version: int | None
+    findings: tuple[Finding, ...]
+
+
+Change = tuple[Status | None, Status | None]
+"""A folder's status before and after."""
+
+
+def _untracked(folders: Sequence[SkillFolder], _: str) -> Sequence[SkillFolder]:
+    return folders
+
+
+class ServedFolders:
+    """`refresh` is for one thread at a time; the readers of history may run in any."""
+
+    def __init__(self, database: Database, roots: Sequence[str], limits: PackageLimits, *, public: bool) -> None:
+        self.roots = roots
+        self.public = public
+        self.found = Discovery()
+        self.on_change: Callable[[dict[str, Skill]], None] = lambda _: None
+        self._database = database
+        self._limits = limits
+        self._folders: dict[str, SkillFolder] = {}
+        self._states: dict[str, FolderState] = {}
+        self._statuses: dict[str, Status] = {}
+        self._skills: dict[int, Skill] = {}
+
+    def load(self, track: Track = _untracked) -> list[Status]:
+        """The first import."""
+        with self._database.read() as connection:
+            remembered = [path for path in folder_states.paths(connection) if is_under(path, self.roots)]
+        self.refresh(track=track)
+        self._forget([path for path in remembered if path not in self._folders])
+        return sorted(self._statuses.values(), key=lambda status: status.path)
+
+    def refresh(
+        self, touched: Collection[str] | None = None, *, rediscover: bool = True, track: Track = _untracked
+    ) -> list[Change]:
+        """Read again the skills whose real paths are `touched`, or with None all whose files have changed."""
+        found = discover(self.roots) if rediscover else self.found
+        folders = {folder.path: folder for folder in found.skills}
+        stale = [folder for folder in found.skills if self._is_stale(folder, touched)]
+        if not stale and found == self.found:
+            return []
+        outcome = Import(self._database, self.roots, self._limits, track).run(folders, self._states, stale)
+        self._forget([path for path in self._folders if path not in folders])
+        skills = self._served(folders, outcome)
+        statuses = {path: Status(path, None, None, (finding,)) for path, finding in found.passed_over.items()}
+        for path, state in outcome.states.items():
+            version = skills[state.revision_id].revision.number if state.revision_id else None
+            findings = (*state.findings, outcome.losers[path]) if path in outcome.losers else state.findings
+            statuses[path] = Status(path, state.name, version, findings)
+
+        before, was_served = self._statuses, self._skills
+        self.found, self._folders, self._states = found, folders, outcome.states
+        self._statuses, self._skills = statuses, skills
+        if skills != was_served:
+            self.on_change({skill.revision.manifest.name: skill for skill in skills.values()})
+        pairs = ((before.get(path), statuses.get(path)) for path in {**before, **statuses})
+        return [(old, new) for old, new in pairs if old != new]
+
+    def history(self, name: str) -> list[Record]:
+        with self._database.read() as connection:
+            return own_history(revisions.histories(connection, [name])[name], self.roots)
+
+    def revision(self, record: Record) -> Revision:
+        with self._database.read() as connection:
+            return revisions.load(connection, [record.id])[record.id]
+
+    def _is_stale(self, folder: SkillFolder, touched: Collection[str] | None) -> bool:
+        if self._folders.get(folder.path) != folder:
+            return True
+        if touched is not None:
+            return folder.real in touched
+        mark = self._states[folder.path].fingerprint
+        return mark is None or mark != stamp(folder, self._limits)
+
+    def _served(self, folders: dict[str, SkillFolder], outcome: Outcome) -> dict[int, Skill]:
+        places = {state.revision_id: folders[path].real for path, state in outcome.states.items() if state.revision_id}
+        kept = {key: skill for key, skill in self._skills.items() if places.get(key) == skill.directory}
+        new = [key for key in places if key not in kept]
+        with self._database.read() as connection:
+            loaded = outcome.published | revisions.load(connection, set(new) - outcome.published.keys())
+        if self.public and new:
+            with self._database.write() as connection:
+                revisions.mark_served_publicly(connection, new)
+        return kept | {key: Skill(loaded[key], self.public, places[key]) for key in new}
+
+    def _forget(self, paths: list[str]) -> None:
+        """A folder that comes back broken must not bring its old revision back with it."""
+        if paths:
+            with self._database.write() as connection:
+                folder_states.forget(connection, paths)

@@ -1,0 +1,133 @@
+"""Following edits to served folders, in a thread of its own."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import watchfiles
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages import paths
+from skillgrove.registry.served import Change, ServedFolders
+
+log = logging.getLogger(__name__)
+
+# A save is taken once the folder has been quiet for QUIET_MS, or after LONGEST_MS of constant writing.
+_QUIET_MS, _LONGEST_MS, _TICK_MS = 75, 600, 200
+# Network drives and some container mounts send no events, so everything is also checked on a timer:
+# every second for a small library, and never so often that it takes more than this share of one core.
+_SWEEP_SECONDS, _SWEEP_SHARE = 1.0, 0.005
+
+
+class Watcher:
+    def __init__(self, served: ServedFolders, report: Callable[[list[Change]], None]) -> None:
+        self._served = served
+        self._report = report
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="skillgrove-watch", daemon=True)
+        self._next_sweep = 0.0
+        self._last_failure = ""
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                self._follow_events()
+                continue
+            except SkillgroveError as error:
+                self._complain(f"Edits are not being stored. {error.message} {error.hint}")
+            except (OSError, RuntimeError) as error:
+                self._complain(f"The system sends no notice of edits ({error}), so the folders are polled.")
+            except Exception:
+                log.exception("Watching the folders failed. Trying again.")
+            if not self._stop.wait(_SWEEP_SECONDS):
+                with suppress(SkillgroveError, OSError):  # The next turn reports it.
+                    self._sweep()
+
+    def _follow_events(self) -> None:
+        """Returns when the set of folders to watch has changed."""
+        watched = self._identities()
+        self._next_sweep = 0.0  # Nothing was watching until now.
+        for events in watchfiles.watch(
+            *self._served.found.trees,
+            watch_filter=None,
+            debounce=_LONGEST_MS,
+            step=_QUIET_MS,
+            rust_timeout=_TICK_MS,
+            yield_on_timeout=True,
+            stop_event=self._stop,
+            ignore_permission_denied=True,
+        ):
+            if events:
+                self._apply(path for _, path in events)
+            replaced = self._identities() != watched
+            if replaced or time.monotonic() >= self._next_sweep:
+                self._sweep()
+            if replaced:
+                return
+
+    def _identities(self) -> list[object]:
+        """Changes when a watched folder is replaced, or a root that is a link is pointed elsewhere."""
+        found: list[object] = []
+        for path in (*self._served.roots, *self._served.found.trees):
+            with suppress(OSError):
+                found.append((path, os.stat(path).st_ino))
+        return found
+
+    def _sweep(self) -> None:
+        started = time.thread_time()
+        self._publish(self._served.refresh())
+        self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, (time.thread_time() - started) / _SWEEP_SHARE)
+
+    def _apply(self, changed: Iterable[str]) -> None:
+        skills = {folder.real for folder in self._served.found.skills}
+        trees = set(self._served.found.trees)
+        touched: set[str] = set()
+        rediscover = False
+        for reported in changed:
+            parent, name = os.path.split(reported)
+            path = os.path.join(os.path.realpath(parent), name)
+            if (lineage := _lineage(path, trees)) is None:
+                continue
+            owners = skills.intersection(lineage)
+            touched |= owners
+            if not os.path.isfile(path):
+                # A folder or link came or went, and the skills below it may have been swapped for others.
+                rediscover = True
+                if not owners and os.path.isdir(path):
+                    touched.update(skill for skill in skills if skill.startswith(path + os.sep))
+            elif paths.is_skill_file(name) and owners != {os.path.dirname(path)}:
+                rediscover = True
+        if touched or rediscover:
+            self._publish(self._served.refresh(touched, rediscover=rediscover))
+
+    def _publish(self, changes: list[Change]) -> None:
+        if changes:
+            self._report(changes)
+
+    def _complain(self, message: str) -> None:
+        if message != self._last_failure and self._served.found.trees:
+            log.warning(message)
+        self._last_failure = message
+
+
+def _lineage(path: str, trees: set[str]) -> list[str] | None:
+    """The path and the folders above it; None if it is clutter, or inside clutter such as `.git`."""
+    lineage, in_tree = [], False
+    while (parent := os.path.dirname(path)) != path:
+        in_tree = in_tree or path in trees
+        if not in_tree and paths.is_skipped(os.path.basename(path)):
+            return None
+        lineage.append(path)
+        path = parent
+    return lineage

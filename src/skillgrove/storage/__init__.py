@@ -1,0 +1,1 @@
+"""Tables, migrations, and file contents by hash. All SQL lives here."""

@@ -1,0 +1,59 @@
+"""What was last read from each skill's folder, so that a restart reads only what changed."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from skillgrove.packages.findings import Finding
+from skillgrove.storage.database import chunks
+from skillgrove.storage.revisions import as_json, decode_findings
+from skillgrove.storage.tables import folder_states
+
+
+@dataclass(frozen=True, slots=True)
+class FolderState:
+    fingerprint: str | None
+    findings: tuple[Finding, ...]
+    """From the last reading. The other fields are from the last reading that had no error."""
+    name: str | None = None
+    checksum: str | None = None
+    revision_id: int | None = None
+    """None while another folder has the name."""
+
+
+def load(connection: Connection, paths: Iterable[str]) -> dict[str, FolderState]:
+    return {
+        os.fsdecode(path): FolderState(fingerprint, decode_findings(findings), name, checksum, revision_id)
+        for batch in chunks(map(os.fsencode, paths))
+        for path, fingerprint, name, checksum, revision_id, findings in connection.execute(
+            select(folder_states).where(folder_states.c.path.in_(batch))
+        ).all()
+    }
+
+
+def paths(connection: Connection) -> list[str]:
+    return [os.fsdecode(path) for path in connection.scalars(select(folder_states.c.path))]
+
+
+def save(connection: Connection, states: Mapping[str, FolderState]) -> None:
+    forget(connection, states)
+    rows = [
+        {
+            "path": os.fsencode(path),
+            "fingerprint": state.fingerprint,
+            "name": state.name,
+            "checksum": state.checksum,
+            "revision_id": state.revision_id,
+            "findings": as_json(state.findings),
+        }
+        for path, state in states.items()
+    ]
+    if rows:
+        connection.execute(folder_states.insert(), rows)
+
+
+def forget(connection: Connection, paths: Iterable[str]) -> None:
+    for batch in chunks(map(os.fsencode, paths)):
+        connection.execute(folder_states.delete().where(folder_states.c.path.in_(batch)))

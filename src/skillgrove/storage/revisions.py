@@ -1,0 +1,139 @@
+"""Frozen revisions."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from skillgrove.packages.findings import Finding
+from skillgrove.packages.package import File, Manifest, Package
+from skillgrove.packages.traits import Traits
+from skillgrove.storage import blobs
+from skillgrove.storage.database import chunks
+from skillgrove.storage.tables import revision_files, revision_origins, revisions, skills
+
+_decode_traits = msgspec.json.Decoder(Traits).decode
+decode_findings = msgspec.json.Decoder(tuple[Finding, ...]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    id: int
+    number: int
+    manifest: Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A line of a skill's history."""
+
+    id: int
+    number: int
+    checksum: str
+    description: str
+    created_at: int
+    served_publicly: bool
+    origins: list[str]
+    """The folders that it was read from."""
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def add(connection: Connection, packages: Sequence[tuple[Package, Sequence[Finding]]]) -> list[Revision]:
+    """Store each package, with its findings, as the next revision of its skill. Their names must differ."""
+    if not packages:
+        return []
+    blobs.add(connection, {digest: data for package, _ in packages for digest, data in package.contents.items()})
+    numbering = _next_numbers(connection, [package.manifest.name for package, _ in packages])
+    now = int(time.time())
+    rows = [_row(package.manifest, findings, *numbering[package.manifest.name], now) for package, findings in packages]
+    inserted = connection.execute(revisions.insert().returning(revisions.c.skill_id, revisions.c.id), rows)
+    ids: dict[int, int] = dict(inserted.all())
+    added = [
+        Revision(ids[row["skill_id"]], row["number"], package.manifest)
+        for row, (package, _) in zip(rows, packages, strict=True)
+    ]
+    files = [
+        {"revision_id": new.id, "path": f.path, "digest": f.digest, "size": f.size, "executable": f.executable}
+        for new in added
+        for f in new.manifest.files
+    ]
+    connection.execute(revision_files.insert(), files)
+    return added
+
+
+def load(connection: Connection, ids: Iterable[int]) -> dict[int, Revision]:
+    loaded = {}
+    r, f = revisions.c, revision_files.c
+    for batch in chunks(ids):
+        files = defaultdict(list)
+        listing = select(f.revision_id, f.path, f.digest, f.size, f.executable).where(f.revision_id.in_(batch))
+        for revision_id, path, digest, size, executable in connection.execute(listing).all():
+            files[revision_id].append(File(path, digest, size, executable))
+        heads = select(r.id, r.number, skills.c.name, r.description, r.checksum, r.frontmatter, r.traits)
+        rows = connection.execute(heads.join_from(revisions, skills).where(r.id.in_(batch))).all()
+        for revision_id, number, name, description, checksum, frontmatter, traits in rows:
+            ordered = tuple(sorted(files[revision_id], key=lambda file: file.path))
+            fields = msgspec.json.decode(frontmatter)
+            manifest = Manifest(name, description, checksum, fields, _decode_traits(traits), ordered)
+            loaded[revision_id] = Revision(revision_id, number, manifest)
+    return loaded
+
+
+def histories(connection: Connection, names: Collection[str]) -> dict[str, list[Record]]:
+    """Each skill's revisions, newest first."""
+    found: dict[str, list[Record]] = {name: [] for name in names}
+    r = revisions.c
+    columns = r.id, r.number, r.checksum, r.description, r.created_at, r.served_publicly
+    query = select(skills.c.name, revision_origins.c.path, *columns).select_from(
+        skills.join(revisions).join(revision_origins)
+    )
+    for name, path, *fields in connection.execute(query.where(skills.c.name.in_(names)).order_by(r.number.desc())):
+        history = found[name]
+        if not history or history[-1].id != fields[0]:
+            history.append(Record(*fields, origins=[]))  # type: ignore[misc]
+        history[-1].origins.append(os.fsdecode(path))
+    return found
+
+
+def add_origins(connection: Connection, origins: Iterable[tuple[int, str]]) -> None:
+    if rows := [{"revision_id": revision_id, "path": os.fsencode(path)} for revision_id, path in origins]:
+        connection.execute(revision_origins.insert(), rows)
+
+
+def mark_served_publicly(connection: Connection, ids: Iterable[int]) -> None:
+    for batch in chunks(ids):
+        unmarked = revisions.update().where(revisions.c.id.in_(batch), ~revisions.c.served_publicly)
+        connection.execute(unmarked.values(served_publicly=True))
+
+
+def _next_numbers(connection: Connection, names: list[str]) -> dict[str, tuple[int, int]]:
+    """Each skill's id and next number, creating the skills that are new."""
+    last = select(func.max(revisions.c.number)).where(revisions.c.skill_id == skills.c.id).scalar_subquery()
+    known = connection.execute(select(skills.c.name, skills.c.id, last).where(skills.c.name.in_(names)))
+    numbering = {name: (skill_id, number + 1) for name, skill_id, number in known}
+    if new := [{"name": name} for name in names if name not in numbering]:
+        created = connection.execute(skills.insert().returning(skills.c.name, skills.c.id), new)
+        numbering.update({name: (skill_id, 1) for name, skill_id in created})
+    return numbering
+
+
+def _row(manifest: Manifest, findings: Sequence[Finding], skill_id: int, number: int, now: int) -> dict[str, Any]:
+    return {
+        "skill_id": skill_id,
+        "number": number,
+        "checksum": manifest.checksum,
+        "description": manifest.description,
+        "frontmatter": as_json(manifest.frontmatter),
+        "traits": as_json(manifest.traits),
+        "findings": as_json(findings),
+        "created_at": now,
+        "served_publicly": False,
+    }

@@ -1,0 +1,105 @@
+"""The schema as it stands after the last migration."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+skills = Table(
+    "skills",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", String(64), nullable=False, unique=True),
+)
+
+# Times are whole seconds since 1970. Text columns named in the plural, and `frontmatter`, hold JSON.
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("skill_id", Integer, ForeignKey("skills.id"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("checksum", String(71), nullable=False),
+    Column("description", Text, nullable=False),
+    Column("frontmatter", Text, nullable=False),
+    Column("traits", Text, nullable=False),
+    Column("findings", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("served_publicly", Boolean, nullable=False),
+    UniqueConstraint("skill_id", "number"),
+)
+
+revision_files = Table(
+    "revision_files",
+    metadata,
+    Column("revision_id", Integer, ForeignKey("revisions.id"), primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("digest", String(64), ForeignKey("blobs.digest"), nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("executable", Boolean, nullable=False),
+)
+
+# Paths on disk are bytes, since a folder's name need not be valid text.
+folder_states = Table(
+    "folder_states",
+    metadata,
+    Column("path", LargeBinary, primary_key=True),
+    Column("fingerprint", Text),
+    Column("name", String(64)),
+    Column("checksum", String(71)),
+    Column("revision_id", Integer, ForeignKey("revisions.id")),
+    Column("findings", Text, nullable=False),
+)
+
+revision_origins = Table(
+    "revision_origins",
+    metadata,
+    Column("revision_id", Integer, ForeignKey("revisions.id"), primary_key=True),
+    Column("path", LargeBinary, primary_key=True),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("role", String(16), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("user_id", Integer, ForeignKey("users.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("digest", String(64), nullable=False, unique=True),
+    Column("scopes", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    UniqueConstraint("user_id", "name"),
+)
