@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import shutil
 import sys
 from typing import NoReturn
 
@@ -37,6 +39,13 @@ def say_json(value: object) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def own_command() -> str:
+    """How the user can run Skillgrove again: it need not be on their PATH."""
+    if shutil.which("skillgrove"):
+        return "skillgrove"
+    return shlex.join([sys.executable, "-m", "skillgrove"] if sys.argv[0].endswith(".py") else sys.argv[:1])
 
 
 def fail(error: SkillgroveError) -> NoReturn:

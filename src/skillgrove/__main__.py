@@ -1,0 +1,3 @@
+from skillgrove.cli.app import main
+
+main()

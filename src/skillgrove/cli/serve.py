@@ -1,0 +1,139 @@
+"""`skillgrove serve` and `skillgrove mcp`."""
+
+import gc
+import logging
+import shlex
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from cyclopts import Parameter
+
+from skillgrove.cli import progress
+from skillgrove.cli.findings import short
+from skillgrove.cli.options import DataDir, ServerLimits
+from skillgrove.cli.output import own_command, say
+from skillgrove.cli.serving_report import Report
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import Limits
+
+_T = TypeVar("_T")
+
+
+def serve(
+    *dirs: Path,
+    host: str = "127.0.0.1",
+    port: int = 8750,
+    public: bool = False,
+    data_dir: DataDir = None,
+    allow_host: Sequence[str] = (),
+    allow_origin: Sequence[str] = (),
+    admin_token: Annotated[str | None, Parameter(show=False)] = None,
+    json: bool = False,
+    limits: ServerLimits = None,
+) -> None:
+    """Serve folders of skills over HTTP, as MCP and REST, and follow edits to them.
+
+    Args:
+        dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
+        host: The address to listen on. The default is reachable from this machine only.
+        port: The port to listen on; 0 takes any free one.
+        public: Let callers without a token read these skills, for this run.
+        allow_host: A host name that this server answers to. Repeat it for more.
+        allow_origin: A web origin whose pages may call this server. Repeat it for more.
+        json: Print one JSON object a line: the start, then each change.
+    """
+    roots = _begin(dirs)
+    from skillgrove.access.tokens import admin_token_file, ensure_admin_token
+    from skillgrove.server import http
+    from skillgrove.server.hosts import HostRules
+    from skillgrove.server.service import open_service
+
+    hosts = HostRules(host, allow_host, allow_origin)
+    report = Report(roots, as_json=json)
+    with (
+        http.listen(host, port) as listener,
+        open_service(roots, data_dir, limits or Limits(), public=public, report=report.changed) as service,
+    ):
+        url, token_file = http.local_url(listener), admin_token_file(service.database)
+        _save_login(url, ensure_admin_token(service.database, admin_token))
+
+        def prepare(stopping: threading.Event) -> None:
+            statuses = service.folders.load(lambda items, label: _until(stopping, items, label))
+            _settle_memory()
+            report.started(statuses, {"url": url, "public": public, "token_file": str(token_file)})
+            _explain(report, url, token_file, public=public)
+            service.watcher.start()
+
+        http.run(service, listener, hosts, prepare)
+
+
+def mcp(
+    *dirs: Path, surface: Literal["mcp", "agent"] = "mcp", data_dir: DataDir = None, limits: ServerLimits = None
+) -> None:
+    """Serve folders of skills over stdio, to the MCP client that starts this command. No token is needed.
+
+    Args:
+        dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
+        surface: Offer the skills that apply to this surface.
+    """
+    roots = _begin(dirs)
+    from skillgrove.server.mcp import stdio
+    from skillgrove.server.service import open_service
+
+    # A thread that waits on standard input cannot be interrupted, and the store is safe against a sudden end.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    report = Report(roots, err=True)
+    with open_service(roots, data_dir, limits or Limits(), public=False, report=report.changed) as service:
+        report.started(service.folders.load(progress.track), {})
+        _settle_memory()
+        service.watcher.start()
+        stdio.run(service.library, surface)
+
+
+def _begin(dirs: Sequence[Path]) -> list[str]:
+    gc.disable()  # Start-up makes many objects and frees few, so collecting during it only wastes time.
+    from skillgrove.sources.discovery import resolve_roots
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    return resolve_roots(dirs)
+
+
+def _settle_memory() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _until(stopping: threading.Event, items: Sequence[_T], label: str) -> Iterator[_T]:
+    for item in progress.track(items, label):
+        if stopping.is_set():
+            raise SkillgroveError("stopped", "The import was stopped.", "The next start goes on from what was stored.")
+        yield item
+
+
+def _save_login(url: str, token: str) -> None:
+    from skillgrove.client import logins
+
+    try:
+        logins.remember_local(url, token)
+    except (OSError, SkillgroveError) as error:
+        say(
+            ("warning: ", "yellow"),
+            f"Other commands will need --url and --token, as saving them failed: {error}",
+            err=True,
+        )
+
+
+def _explain(report: Report, url: str, token_file: Path, *, public: bool) -> None:
+    access = "public for this run: reading needs no token" if public else "private: callers need a token"
+    report.say(("\nMCP    ", "bold"), f"{url}/mcp")
+    report.say(("REST   ", "bold"), f"{url}/v1/skills, described at {url}/docs")
+    report.say(("Access ", "bold"), access)
+    report.say(("Token  ", "bold"), f"saved in {short(str(token_file))}")
+    report.say("\nConnect an agent (claude-code, codex, cursor or vscode):")
+    if not public:
+        report.say(f'  export SKILLGROVE_TOKEN="$(cat {shlex.quote(str(token_file))})"')
+    report.say(f"  {own_command()} connect claude-code --url {url}{' --public' if public else ''} --write")
+    report.say("\nWatching for edits. Ctrl-C stops.")

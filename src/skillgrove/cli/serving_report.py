@@ -1,0 +1,112 @@
+"""What `serve` and `mcp` say about their folders: once after the import, then a line for each change."""
+
+import json
+import shlex
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from skillgrove.cli.findings import as_json, short, show_findings
+from skillgrove.cli.output import Piece, count, own_command, say
+from skillgrove.packages.findings import Finding, has_errors
+
+if TYPE_CHECKING:
+    from skillgrove.registry.served import Change, Status
+
+_MOST_NAMES, _MOST_NOTES = 40, 25
+_CONFLICTS = ("name_conflict", "duplicate_skill")
+_LEFT_OUT = ("left_out", "link_left_out")
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    roots: Sequence[str]
+    err: bool = False
+    as_json: bool = False
+
+    def started(self, statuses: "list[Status]", facts: dict[str, object]) -> None:
+        if self.as_json:
+            return _event("ready", **facts, skills=[_described(status) for status in statuses])
+        served = [status for status in statuses if status.version]
+        where = ", ".join(map(short, self.roots)) or "no folder"
+        self.say((f"Serving {count(len(served), 'skill')}", "bold green"), f" from {where}")
+        names = sorted(status.name or "" for status in served)
+        if names:
+            more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+            self.say(
+                textwrap.indent(textwrap.fill(", ".join(names[:_MOST_NAMES]) + more, 110, break_on_hyphens=False), "  ")
+            )
+        elif not statuses:
+            self.say(
+                "  A skill is a folder with a SKILL.md in it. ", "Add one, and it is served." if self.roots else ""
+            )
+
+        self._notes(
+            "Repaired in the served copy", [(s, f) for s in served for f in s.findings if f.severity == "repair"]
+        )
+        self._notes("Files left out", [(s, f) for s in served for f in s.findings if f.code in _LEFT_OUT])
+        unserved = [status for status in statuses if not status.version]
+        copies = [status for status in unserved if any(f.code == "duplicate_skill" for f in status.findings)]
+        self._faults("Left out", [status for status in unserved if status not in copies])
+        self._faults("Broken, so the last good revision is served", [s for s in served if has_errors(s.findings)])
+        if copies:
+            self.say(f"\nExact copies of served skills, passed over: {len(copies):,}")
+        if any(status.findings for status in statuses):
+            self.say(f"\nEvery finding, with its fix: {own_command()} validate {shlex.join(map(short, self.roots))}")
+        return None
+
+    def changed(self, changes: "list[Change]") -> None:
+        # A folder that is renamed, or takes a name over, is one event: its skill is never withdrawn.
+        still_served = {new.name for _, new in changes if new and new.version}
+        for old, new in changes:
+            if old and old.version and old.name not in still_served:
+                self._line("withdrawn", old, ("withdrawn", "yellow"), f" {old.name}")
+            if new is None:
+                continue
+            if not new.version:
+                self._line("left_out", new, ("left out", "bold red"), f" {short(new.path)}")
+            elif has_errors(new.findings):
+                kept = f" {new.name}: the edit is broken, so the last good revision, {new.version}, is still served"
+                self._line("kept", new, ("kept", "bold red"), kept)
+            else:
+                self._line("served", new, ("serving", "green"), f" {new.name}, revision {new.version}")
+            if not self.as_json:
+                seen = old.findings if old else ()
+                show_findings(new.path, [f for f in new.findings if f not in seen or _stops(f)], err=self.err)
+
+    def say(self, *pieces: Piece) -> None:
+        if not self.as_json:
+            say(*pieces, err=self.err)
+
+    def _line(self, event: str, status: "Status", *pieces: Piece) -> None:
+        if self.as_json:
+            _event(event, **_described(status))
+        self.say((f"{datetime.now().astimezone():%H:%M:%S} ", "dim"), *pieces)
+
+    def _notes(self, title: str, notes: "list[tuple[Status, Finding]]") -> None:
+        if notes:
+            self.say((f"\n{title}: {len(notes):,}", "bold"))
+        for status, finding in notes[:_MOST_NOTES]:
+            self.say(f"  {status.name}/{finding.file}:{finding.line}: {finding.message}")
+        if len(notes) > _MOST_NOTES:
+            self.say(f"  and {len(notes) - _MOST_NOTES:,} more")
+
+    def _faults(self, title: str, statuses: "list[Status]") -> None:
+        if statuses:
+            self.say((f"\n{title}: {len(statuses):,}", "bold"))
+        for status in statuses:
+            show_findings(status.path, [f for f in status.findings if _stops(f)] or status.findings, err=self.err)
+
+
+def _stops(finding: Finding) -> bool:
+    return finding.severity == "error" or finding.code in _CONFLICTS
+
+
+def _described(status: "Status") -> dict[str, object]:
+    return {"path": status.path, "name": status.name, "version": status.version, "findings": as_json(status.findings)}
+
+
+def _event(event: str, **fields: object) -> None:
+    print(json.dumps({"event": event, **fields}), flush=True)

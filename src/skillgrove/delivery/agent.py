@@ -1,0 +1,93 @@
+"""What an agent is told when it lists and loads skills. Every answer stays within one page."""
+
+import os
+from typing import Any
+
+from skillgrove.delivery import paging, resources
+from skillgrove.delivery.view import View
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import SKILL_FILE
+from skillgrove.packages.package import Manifest
+from skillgrove.registry.served import Skill
+
+_DEFAULT_MATCHES = 10
+_MOST_PER_PAGE = 1000
+# Room for the fields that are added after the rest has been measured.
+_RESERVE = 400
+_LIST_BUDGETS = {"resources": 10_000, "tools": 8_000, "models": 4_000}
+
+
+async def list_skills(view: View, query: str | None, limit: int | None, cursor: str | None) -> dict[str, Any]:
+    limit = limit or (_DEFAULT_MATCHES if query and query.strip() else _MOST_PER_PAGE)
+    page = await view.page(query, min(limit, _MOST_PER_PAGE), cursor, "model")
+    entries = (_entry(revision.manifest) for revision in page.skills)
+    skills = paging.fitting(entries, paging.MAX_RESULT_BYTES - _RESERVE)
+    answer = {"skills": skills, "total": page.total, "next_cursor": page.cursor_after(len(skills))}
+    if query and not page.total:
+        answer["note"] = "No skill matches. Try other words, or go on without one."
+    elif answer["next_cursor"] and not query:
+        answer["note"] = "This is one page of many. A query finds a skill faster than paging."
+    return answer
+
+
+def load_skill(view: View, name: str, resource: str | None, offset: int) -> dict[str, Any]:
+    skill = view.skill(name, "model")
+    manifest = skill.revision.manifest
+    answer: dict[str, Any] = {"name": name, "version": skill.revision.number, "checksum": manifest.checksum}
+    if resource:
+        field, (answer["resource"], text) = "content", _resource(view, skill, resource)
+    else:
+        field, text = "body", view.content(manifest.main).decode()
+    # Once a person has started such a skill, the model still needs its files and its later pages.
+    if not manifest.traits.model_invocable and answer.get("resource", SKILL_FILE) == SKILL_FILE and not offset:
+        message = f"Only a person can start {name!r}: its author set disable-model-invocation."
+        raise SkillgroveError("user_only", message, f"Ask the user to run the {name!r} prompt if they want it.")
+    if offset > len(text):
+        message = f"The offset {offset} is past the end of the text, which has {len(text)} characters."
+        raise SkillgroveError("invalid_offset", message, "Use the last page's next_offset, or 0.")
+
+    rest = _surroundings(view, skill)
+    end = paging.page_end(text, offset, paging.MAX_RESULT_BYTES - _RESERVE - paging.size(answer) - paging.size(rest))
+    return {**answer, field: text[offset:end], "next_offset": end if end < len(text) else None, **rest}
+
+
+def _entry(manifest: Manifest) -> dict[str, Any]:
+    entry: dict[str, Any] = {"name": manifest.name, "description": manifest.description}
+    return entry | _bounded({"tools": list(manifest.traits.tools)})
+
+
+def _surroundings(view: View, skill: Skill) -> dict[str, Any]:
+    manifest = skill.revision.manifest
+    traits = manifest.traits
+    lists = {"resources": resources.supporting_paths(manifest), "tools": [*traits.tools], "models": traits.models}
+    answer: dict[str, Any] = _bounded(lists) | {"tool_schemas": []}
+    if "omitted" in answer:
+        answer["note"] = "The resource '/' lists every file. SKILL.md's frontmatter names every tool and model."
+    if directory := view.directory(skill):
+        answer["base_dir"] = os.fsencode(directory).decode(errors="replace")
+    return answer
+
+
+def _bounded(lists: dict[str, Any]) -> dict[str, Any]:
+    """Cut each list to its budget, and count what was left off under `omitted`."""
+    omitted = {}
+    for key, items in lists.items():
+        if items and paging.size(items) > (budget := _LIST_BUDGETS[key]):
+            is_mapping = isinstance(items, dict)
+            kept = paging.fitting(items.items() if is_mapping else items, budget)
+            lists[key], omitted[key] = dict(kept) if is_mapping else kept, len(items) - len(kept)
+    return lists | {"omitted": omitted} if omitted else lists
+
+
+def _resource(view: View, skill: Skill, wanted: str) -> tuple[str, str]:
+    """A file's path and text. For a folder, the paths below it, one a line."""
+    manifest = skill.revision.manifest
+    folder = wanted.strip().removeprefix("./").strip("/")
+    prefix = f"{folder}/" if folder not in ("", ".") else ""
+    if below := [file.path for file in manifest.files if file.path.startswith(prefix)]:
+        return prefix or "/", "".join(f"{path}\n" for path in below)
+    file = resources.find_file(manifest, wanted)
+    hint = f"Read the MCP resource {resources.uri(manifest.name, file.path)} for its bytes."
+    if view.directory(skill):
+        hint = "Open it from disk, under the skill's base_dir."
+    return file.path, resources.require_text(view.content(file), file, hint)

@@ -1,0 +1,58 @@
+"""Keeps the search index in step with the catalog, off the request path."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from skillgrove.delivery.catalog import Shelf, group_of
+from skillgrove.packages.document import body_of
+from skillgrove.registry.served import Skill
+from skillgrove.search.index import BODY_BYTES, Index, Item
+from skillgrove.storage.blobs import Contents
+from skillgrove.storage.database import chunks
+
+
+class Finder:
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self._index = Index()
+        self._indexed: Mapping[str, Skill] = {}
+        self._wanted: Mapping[str, Skill] = {}
+        self._closed = False
+        self._worker = ThreadPoolExecutor(1, "skillgrove-index")
+        self._latest: Future[None] = self._worker.submit(self._catch_up)
+
+    def follow(self, skills: Mapping[str, Skill]) -> None:
+        self._wanted = skills
+        self._latest = self._worker.submit(self._catch_up)
+
+    async def search(self, query: str, shelf: Shelf, limit: int) -> tuple[list[str], int]:
+        """The best names on a shelf, and how many match. Waits for the index, so it is never behind a listing."""
+        if self._latest.done() and self._latest.exception():
+            self.follow(self._wanted)
+        if not self._latest.done():
+            await asyncio.shield(asyncio.wrap_future(self._latest))
+        names, total = self._index.search(query, shelf.groups, limit)
+        return [name for name in names if name in shelf.skills], total
+
+    def close(self) -> None:
+        self._closed = True
+        self._worker.shutdown(cancel_futures=True)
+
+    def _catch_up(self) -> None:
+        indexed, wanted = self._indexed, self._wanted
+        removed = [name for name, skill in indexed.items() if wanted.get(name) is not skill]
+        added = [skill for name, skill in wanted.items() if indexed.get(name) is not skill]
+        if removed or added:
+            self._index.update(removed, self._items(added))
+        self._indexed = wanted
+
+    def _items(self, skills: list[Skill]) -> Iterator[Item]:
+        for batch in chunks(skills, 100):
+            if self._closed:
+                return
+            texts = self._contents.beginnings((skill.revision.manifest.main.digest for skill in batch), BODY_BYTES)
+            for skill in batch:
+                manifest = skill.revision.manifest
+                body = body_of(texts[manifest.main.digest].decode(errors="ignore"))
+                yield Item(manifest.name, manifest.description, body, group_of(skill))

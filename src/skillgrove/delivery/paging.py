@@ -1,0 +1,50 @@
+"""Keeping an answer within a budget of JSON bytes, without losing anything."""
+
+import re
+from collections.abc import Iterable
+from typing import TypeVar
+
+import msgspec
+
+MAX_RESULT_BYTES = 40_000
+
+_T = TypeVar("_T")
+_LANDMARK = re.compile(r"^(?:(?P<fence>[ \t]*(?:```|~~~))|#{1,6}[ \t])", re.MULTILINE)
+
+
+def size(value: object) -> int:
+    return len(msgspec.json.encode(value))
+
+
+def fitting(items: Iterable[_T], budget: int) -> list[_T]:
+    """As many leading items as fit."""
+    kept = []
+    for item in items:
+        budget -= size(item) + 1
+        if budget < 0:
+            break
+        kept.append(item)
+    return kept
+
+
+def page_end(text: str, start: int, budget: int) -> int:
+    """Where the page that begins at `start` ends: at a heading, else a paragraph, else a line, else anywhere."""
+    end = min(len(text), start + budget)
+    while (needed := size(text[start:end])) > budget:
+        end = start + (end - start) * budget // needed
+    if end == len(text):
+        return end
+    # Breaks in the first quarter are passed over, or a long section would make many tiny pages.
+    earliest = start + (end - start) // 4
+    breaks = (_last_heading(text, start, end), text.rfind("\n\n", start, end) + 2, text.rfind("\n", start, end) + 1)
+    return next((at for at in breaks if at > earliest + 1), end)
+
+
+def _last_heading(text: str, start: int, end: int) -> int:
+    last, in_code = 0, False
+    for landmark in _LANDMARK.finditer(text, start, end):
+        if landmark["fence"]:
+            in_code = not in_code
+        elif not in_code:
+            last = landmark.start()
+    return last

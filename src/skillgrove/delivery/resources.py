@@ -1,0 +1,77 @@
+"""Finding a file in a package from what an agent or a person calls it, and saying what kind of file it is."""
+
+import mimetypes
+import posixpath
+from functools import cache
+from urllib.parse import quote, unquote
+
+from rapidfuzz import fuzz, process
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages import paths
+from skillgrove.packages.findings import SKILL_FILE, excerpt
+from skillgrove.packages.package import File, Manifest
+
+
+def supporting_paths(manifest: Manifest) -> list[str]:
+    return [file.path for file in manifest.files if file.path != SKILL_FILE]
+
+
+def uri(name: str, path: str = SKILL_FILE) -> str:
+    # Hosts also build these from links in SKILL.md, so only what a URI cannot hold is escaped.
+    return f"skill://{name}/" + quote(path, safe="/!$&'()*+,;=:@")
+
+
+def exact_file(manifest: Manifest, path: str) -> File:
+    if file := manifest.file(path):
+        return file
+    raise _missing(manifest, path)
+
+
+def find_file(manifest: Manifest, wanted: str) -> File:
+    """By path, as a Markdown link would give it, or by a file name that is unique in the package."""
+    if file := manifest.file(wanted):
+        return file
+    link = unquote(wanted.strip().removeprefix(f"skill://{manifest.name}/").partition("#")[0]).replace("\\", "/")
+    path = paths.normalise(posixpath.normpath(link)).casefold()
+    matches = [file for file in manifest.files if file.path.casefold() == path]
+    matches = matches or [file for file in manifest.files if file.path.casefold().endswith("/" + path)]
+    if len(matches) > 1:
+        message = f"{len(matches)} files in {manifest.name!r} are named {excerpt(wanted)}."
+        hint = "Give the whole path, such as " + ", ".join(repr(file.path) for file in matches[:5]) + "."
+        raise SkillgroveError("resource_not_found", message, hint)
+    if not matches:
+        raise _missing(manifest, wanted)
+    return matches[0]
+
+
+def as_text(content: bytes) -> str | None:
+    try:
+        return None if b"\0" in content else content.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def require_text(content: bytes, file: File, hint: str) -> str:
+    if (text := as_text(content)) is None:
+        raise SkillgroveError("binary_resource", f"{file.path!r} is not UTF-8 text ({file.size:,} bytes).", hint)
+    return text
+
+
+def media_type(path: str) -> str | None:
+    return _media_types().get(posixpath.splitext(path)[1].lower())
+
+
+@cache
+def _media_types() -> dict[str, str]:
+    # Python's own table: the system's differs from one machine to the next.
+    own = {".md": "text/markdown", ".yaml": "application/yaml", ".yml": "application/yaml"}
+    return mimetypes.MimeTypes().types_map[True] | own
+
+
+def _missing(manifest: Manifest, wanted: str) -> SkillgroveError:
+    nearest = process.extract(wanted[:200], supporting_paths(manifest), scorer=fuzz.WRatio, limit=5)
+    hint = (
+        f"Its nearest files: {', '.join(repr(match[0]) for match in nearest)}." if nearest else "It has only SKILL.md."
+    )
+    return SkillgroveError("resource_not_found", f"The skill {manifest.name!r} has no file {excerpt(wanted)}.", hint)

@@ -1,0 +1,1 @@
+"""Wiring, and the two interfaces: MCP and REST."""

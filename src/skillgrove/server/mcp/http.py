@@ -1,0 +1,92 @@
+"""`POST /mcp`: stateless, with JSON replies."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Message, Receive, Scope, Send
+
+from skillgrove.delivery.library import Library
+from skillgrove.delivery.view import View
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.traits import Surface
+from skillgrove.server.gate import Caller, caller_of
+from skillgrove.server.mcp.questions import question_in, result_in
+from skillgrove.server.mcp.server import Context, build_server
+from skillgrove.server.problems import PRIVATE
+from skillgrove.server.replay import Answer, Replay, capture
+
+_NOT_CACHED = (b"cache-control", PRIVATE.encode())
+_JSON = b"application/json"
+# What curl and urllib send when told nothing. A web page's form is stopped by the Origin check, not by this.
+_UNSTATED_TYPES = (None, b"application/x-www-form-urlencoded")
+
+
+class McpEndpoint:
+    def __init__(self, library: Library, replay: Replay, max_request_bytes: int) -> None:
+        self._library = library
+        self._replay = replay
+        self._max_request_bytes = max_request_bytes
+        # The SDK's own Host and Origin checks stay off: the gate has made them, for every route.
+        self._sdk = StreamableHTTPSessionManager(
+            build_server(self._view_of), json_response=True, stateless=True, max_request_body_size=max_request_bytes
+        )
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._sdk.run()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = caller_of(scope)
+        self._library.require_entry(caller.actor)
+        body = await self._body(caller, receive)
+        question = question_in(body, caller.headers) if scope["method"] == "POST" else None
+        if question is None:
+            return await (await self._ask_sdk(scope, body, receive)).send(send)
+
+        key = self._replay.key(caller.actor, (_surface(caller), question.key))
+        if kept := self._replay.get(key):
+            reply = question.reply(kept.body)
+            headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(reply)), _NOT_CACHED]
+            return await Answer(200, headers, reply).send(send)
+        answer = await self._ask_sdk(scope, body, receive)
+        if answer.status == 200 and (result := result_in(answer.body)):
+            self._replay.put(key, Answer(200, [], result))
+        return await answer.send(send)
+
+    def _view_of(self, ctx: Context) -> View:
+        request: Any = ctx.request
+        caller = caller_of(request.scope)
+        return self._library.view(caller.actor, _surface(caller))
+
+    async def _body(self, caller: Caller, receive: Receive) -> bytes:
+        parts, size, more = [], 0, True
+        declared = int(caller.headers.get(b"content-length", 0))
+        while more and max(declared, size) <= self._max_request_bytes:
+            message = await receive()
+            parts.append(message.get("body", b""))
+            size, more = size + len(parts[-1]), message.get("more_body", False)
+        if max(declared, size) > self._max_request_bytes:
+            problem = f"The request is over the limit of {self._max_request_bytes:,} bytes."
+            raise SkillgroveError("request_too_large", problem, "Send less, or raise --max-request-bytes.")
+        return b"".join(parts)
+
+    async def _ask_sdk(self, scope: Scope, body: bytes, receive: Receive) -> Answer:
+        sent = caller_of(scope).headers
+        supplied = {}
+        if b"accept" not in sent:
+            supplied[b"accept"] = _JSON
+        if sent.get(b"content-type") in _UNSTATED_TYPES:
+            supplied[b"content-type"] = _JSON
+        headers = [*(header for header in scope["headers"] if header[0] not in supplied), *supplied.items()]
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        answer = await capture(self._sdk.handle_request, {**scope, "headers": headers}, receive_again)
+        return Answer(answer.status, [*answer.headers, _NOT_CACHED], answer.body)
+
+
+def _surface(caller: Caller) -> Surface:
+    stated = caller.headers.get(b"x-skill-surface") or caller.headers.get(b"x-flowy-surface") or b""
+    return "agent" if stated.strip().lower() == b"agent" else "mcp"

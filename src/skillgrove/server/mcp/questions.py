@@ -1,0 +1,91 @@
+"""Telling when two MCP requests ask the same thing, so that the SDK's answer to one can be replayed for the other."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from skillgrove.server.mcp.tools import TOOLS
+from skillgrove.server.replay import MAX_QUESTION_BYTES
+
+_READS = {
+    "initialize",
+    "server/discover",
+    "tools/list",
+    "prompts/list",
+    "prompts/get",
+    "resources/list",
+    "resources/read",
+    "resources/directory/read",
+    "skills/list",
+    "skills/get",
+}
+# Every header that the SDK checks. A request is replayed only if one with the same values has passed those checks.
+_CHECKED_HEADERS = (b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"accept", b"content-type")
+_MAX_BODY_BYTES = 8 * MAX_QUESTION_BYTES
+
+
+class _Request(msgspec.Struct, forbid_unknown_fields=True):
+    jsonrpc: Literal["2.0"]
+    id: int | str
+    method: str
+    params: dict[str, Any] | None = None
+
+
+class _Outcome(msgspec.Struct):
+    is_error: bool = msgspec.field(default=False, name="isError")
+
+
+class _Reply(msgspec.Struct):
+    result: msgspec.Raw = msgspec.Raw()
+
+
+_decode_request = msgspec.json.Decoder(_Request).decode
+_decode_reply = msgspec.json.Decoder(_Reply).decode
+_decode_outcome = msgspec.json.Decoder(_Outcome).decode
+
+
+@dataclass(slots=True)
+class Question:
+    id: int | str
+    key: Hashable
+
+    def reply(self, result: bytes) -> bytes:
+        return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (msgspec.json.encode(self.id), result)
+
+
+def question_in(body: bytes, headers: dict[bytes, bytes]) -> Question | None:
+    """None unless the body is one small, plain read."""
+    if len(body) > _MAX_BODY_BYTES:
+        return None
+    try:
+        request = _decode_request(body)
+    except (ValueError, RecursionError):
+        return None
+    params = request.params or {}
+    name = params.get("name")
+    if not (request.method in _READS or (request.method == "tools/call" and isinstance(name, str) and name in TOOLS)):
+        return None
+    if isinstance(meta := params.get("_meta"), dict):
+        params["_meta"] = _steady(meta)
+    asked = msgspec.json.encode(request.params)
+    checked = tuple(map(headers.get, _CHECKED_HEADERS))
+    if len(asked) + sum(map(len, filter(None, checked))) > MAX_QUESTION_BYTES:
+        return None
+    return Question(request.id, (request.method, asked, checked))
+
+
+def result_in(reply: bytes) -> bytes | None:
+    """The encoded result, unless the reply is a failure of any kind, which might pass."""
+    result = bytes(_decode_reply(reply).result)
+    return result if result and not _decode_outcome(result).is_error else None
+
+
+def _steady(meta: dict[str, Any]) -> dict[str, Any]:
+    """Clients add a progress token and ids of their own to each call. Neither can change an answer."""
+    return {
+        key: value
+        for key, value in meta.items()
+        if key.startswith("io.modelcontextprotocol/") or (key == "progressToken" and type(value) not in (int, str))
+    }

@@ -1,0 +1,55 @@
+"""HTTP caching for reads: ETags, 304, HEAD, and replaying encoded answers."""
+
+import hashlib
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from skillgrove.delivery.view import View
+from skillgrove.server.gate import caller_of
+from skillgrove.server.problems import PRIVATE
+from skillgrove.server.replay import MAX_QUESTION_BYTES, Answer, Replay, capture
+
+# Caches may keep a public answer but must ask before reusing it: it can be edited or withdrawn at any moment.
+_PUBLIC = "public, max-age=0, must-revalidate"
+_KEPT_IN_304 = (b"etag", b"cache-control", b"vary")
+
+
+def etag_of(body: bytes) -> str:
+    return f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+
+
+def cache_headers(view: View, etag: str) -> dict[str, str]:
+    return {
+        "etag": etag,
+        "cache-control": _PUBLIC if view.shareable else PRIVATE,
+        "vary": "Authorization, X-API-Key",
+        "x-content-type-options": "nosniff",
+    }
+
+
+class CachedReads:
+    def __init__(self, app: ASGIApp, replay: Replay) -> None:
+        self._app = app
+        self._replay = replay
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "HEAD":
+            scope = {**scope, "method": "GET"}  # The HTTP server drops the body.
+        if scope["method"] != "GET" or not scope["path"].startswith("/v1/skills"):
+            return await self._app(scope, receive, send)
+        caller = caller_of(scope)
+        key = self._replay.key(caller.actor, (scope["path"], scope["query_string"]))
+        if (answer := self._replay.get(key)) is None:
+            answer = await capture(self._app, scope, receive)
+            if answer.status == 200 and len(scope["path"]) + len(scope["query_string"]) <= MAX_QUESTION_BYTES:
+                self._replay.put(key, answer)
+        held = caller.headers.get(b"if-none-match")
+        if held and answer.status == 200 and _matches(held, dict(answer.headers)[b"etag"]):
+            answer = Answer(304, [header for header in answer.headers if header[0] in _KEPT_IN_304], b"")
+        return await answer.send(send)
+
+
+def _matches(held: bytes, etag: bytes) -> bool:
+    # Proxies weaken tags when they compress, and shells eat the quotes.
+    tags = {tag.strip().removeprefix(b"W/").strip(b'"') for tag in held.split(b",")}
+    return b"*" in tags or etag.strip(b'"') in tags
