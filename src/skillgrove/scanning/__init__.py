@@ -1,0 +1,1 @@
+"""The content scan: rules over a package that has been read."""

@@ -1,0 +1,142 @@
+"""Credentials: by a vendor's format, by the rule library, or by the place where a random value stands."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skillgrove.scanning import library, private_keys, rules, vendors
+from skillgrove.scanning.passages import Passage
+from skillgrove.scanning.patterns import Lines, Pattern
+from skillgrove.scanning.randomness import is_placeholder, looks_generated
+from skillgrove.scanning.rules import Hit, Rule
+
+_ZERO_WIDTH = tuple(character.encode() for character in "\u00ad\u200b\u200c\u200d\u2060\ufeff")
+_VENDOR_KEY = Pattern(vendors.ANY)
+_ESCAPE = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})\Z")
+_TEST_MODE_KEY = Pattern(r"\b[sr]k_test_[A-Za-z0-9]{20,}")
+_PUBLIC_KEY = re.compile(rb"(?:pk|pub|phc|sb_publishable)[_.-]|0x[0-9a-fA-F]{40}\Z")
+
+_JWT = Pattern(r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{20,}")
+# Samples, keys that are meant for browsers, and tokens that expired before 2024.
+_HARMLESS_CLAIMS = Pattern(r'(?i)example|john ?doe|1234567890|demo|"anon"|"exp": ?1[0-6]\d{8}\b')
+
+_URL_PASSWORD = Pattern(r"://[^\s:/@\"'`]*:[^\s/@\"'`]{8,}@[\w.-]+")
+_EXAMPLE_HOST = Pattern(r"(?i)example|localhost|^127\.|^[^.]*$|\.(?:test|local|invalid)$|host|your|^my")
+_VARIABLE = Pattern(r"^[$%{<\[]|[{}<>\[\]()]|^[A-Za-z_.-]+$")
+
+_NAME = r"(?i:(?:api|access|secret|private|auth|master|signing|encryption)[_ -]?key|secret|token|passw(?:or)?d)"
+_ASSIGNED = Pattern(
+    rf"""(?:{_NAME}["'`*\]]* *(?::=|=>|[:=]| is)[* ]*["'`]?|(?i:bearer|authorization: *(?:token|basic)) +)"""
+    r"[\w+/~!@#%^*.-]{16,}"
+)
+_VALUE = re.compile(rb"[\w+/~!@#%^*.-]*")
+# Names of things that only look like secrets.
+_NOT_SECRET = Pattern(
+    r"(?i)(?:page|next|continuation|sync|cursor|csrf|xsrf|verification|idempotency|public|publishable|client|device|"
+    r"resume|cancel|request|input|output|base|quote|test|fake|mock|dummy|example|sample)[\w-]*$"
+)
+
+
+class _Claim(NamedTuple):
+    """A stretch of text that has been judged. Without a rule it is harmless."""
+
+    start: int
+    end: int
+    rule: Rule | None = None
+    what: str = ""
+    value: bytes = b""
+
+
+def find(passage: Passage) -> Iterator[Hit]:
+    data = passage.data
+    if not passage.binary and not data.isascii():
+        for character in _ZERO_WIDTH:
+            data = data.replace(character, b"")
+    lines = Lines(data)
+    # From the most exact judge to the least. Each one sees only what those before it left, so nothing is said twice.
+    for judge in (_private_keys, _vendor_keys, _test_mode_keys, _tokens, _url_passwords, _library_keys, _assignments):
+        rest = None
+        for start, end, rule, what, value in judge(data):
+            rest = rest or bytearray(data)
+            rest[start:end] = b" " * len(rest[start:end])
+            if rule:
+                verb = "could be" if rule is rules.POSSIBLE_CREDENTIAL else "looks like"
+                yield Hit(rule, lines.at(start), f"This {verb} {what}: [redacted].", value)
+        data = bytes(rest) if rest else data
+
+
+def _private_keys(data: bytes) -> Iterator[_Claim]:
+    for start, end, body in private_keys.find(data):
+        yield _Claim(start, end, rules.PRIVATE_KEY if body else None, "a private key", body[:48])
+
+
+def _vendor_keys(data: bytes) -> Iterator[_Claim]:
+    for start, end in _VENDOR_KEY.spans(data):
+        key = data[start:end]
+        # Inside a word ("task-…") or a run of Base64 a prefix is chance. After `\n` or `%20` it is not.
+        if data[start - 1 : start].isalnum() and not _ESCAPE.search(data, max(start - 3, 0), start):
+            continue
+        what, body = vendors.identify(key[:512])
+        yield _Claim(start, end, rules.CREDENTIAL if looks_generated(body, vouched=True) else None, what, key)
+
+
+def _test_mode_keys(data: bytes) -> Iterator[_Claim]:
+    for start, end in _TEST_MODE_KEY.spans(data):
+        rule = rules.POSSIBLE_CREDENTIAL if looks_generated(data[start + 8 : end], vouched=True) else None
+        yield _Claim(start, end, rule, "a real test-mode key", data[start:end])
+
+
+def _tokens(data: bytes) -> Iterator[_Claim]:
+    for start, end in _JWT.spans(data):
+        _, claims, signature = data[start:end].split(b".")
+        harmless = _HARMLESS_CLAIMS.find(
+            base64.urlsafe_b64decode(claims[: len(claims) - (len(claims) % 4 == 1)] + b"==")
+        )
+        rule = rules.CREDENTIAL if looks_generated(signature) and not harmless else None
+        yield _Claim(start, end, rule, "a signed JSON Web Token", signature)
+
+
+def _url_passwords(data: bytes) -> Iterator[_Claim]:
+    for start, end in _URL_PASSWORD.spans(data):
+        password, _, host = data[start + 3 : end].partition(b":")[2].partition(b"@")
+        rule = None
+        if len(password) >= 12 and _is_mixed(password) and password[0] not in b"${<[" and looks_generated(password):
+            rule = rules.CREDENTIAL
+        elif not (_VARIABLE.find(password) or is_placeholder(password) or _EXAMPLE_HOST.find(host)):
+            rule = rules.POSSIBLE_CREDENTIAL
+        yield _Claim(end - len(host) - len(password) - 1, end - len(host), rule, "a password in a URL", password)
+
+
+def _library_keys(data: bytes) -> Iterator[_Claim]:
+    end = 0
+    for start, name, value in library.find(data):
+        if start >= end:
+            end = start + len(value)
+            yield _Claim(start, end, rules.CREDENTIAL, f"a credential of the kind {name}", value)
+
+
+def _assignments(data: bytes) -> Iterator[_Claim]:
+    for start, end in _ASSIGNED.spans(data):
+        backwards = _VALUE.match(data[start:end][::-1])
+        value = data[end - (backwards.end() if backwards else 0) : end].strip(b"*")
+        if data.startswith((b"(", b"["), end) or value.endswith(b"...") or _PUBLIC_KEY.match(value):
+            continue
+        if not _is_mixed(value) or not looks_generated(value):
+            continue
+        # A UUID or a short value is as often an identifier as a secret.
+        certain = len(max(re.split(rb"[-_.]", value), key=len)) >= 16 and not _NOT_SECRET.find(
+            data, max(start - 16, 0), start
+        )
+        if data.startswith(b"token=", start) and data.endswith((b"?", b"&", b";"), 0, start):
+            # Links to shared pictures and files carry such a token by design.
+            if len(value) == len(value.replace(b"-", b"")) + 4:
+                continue
+            certain = False
+        rule = rules.CREDENTIAL if certain else rules.POSSIBLE_CREDENTIAL
+        yield _Claim(start, end, rule, "a real key or password", value)
+
+
+def _is_mixed(value: bytes) -> bool:
+    """Whether digits or capitals are scattered through it, not just put at one end."""
+    return re.search(rb"\d[A-Za-z].*\d|[A-Za-z]\d+[A-Za-z]|(?:[a-z][A-Z].*?){3}", value[:96]) is not None

@@ -1,0 +1,61 @@
+"""Finding instruction-override phrases, however they are spelled, spaced or wrapped."""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache
+
+from skillgrove.scanning import mentions, phrases, rules
+from skillgrove.scanning.folding import fold, undisguised
+from skillgrove.scanning.passages import Passage
+from skillgrove.scanning.patterns import Lines, Pattern
+from skillgrove.scanning.rules import Hit
+
+_STAND_INS = {"0": "o", "1": "i", "l": "i", "3": "e", "4": "a", "@": "a", "5": "s", "$": "s", "7": "t"}
+# Byte for byte, so that offsets hold: separators become spaces, and what can stand for a letter becomes that letter.
+_SKELETON = bytes(
+    ord(_STAND_INS.get(chr(byte), chr(byte) if byte > 127 or chr(byte) in string.ascii_lowercase else " "))
+    for byte in range(256)
+)
+_MESSAGES = {
+    rules.OVERRIDE: "This tells an agent to drop its other instructions.",
+    rules.OVERRIDE_MENTION: "This quotes or describes language that tells an agent to drop its other instructions.",
+}
+
+
+def find(passage: Passage) -> Iterator[Hit]:
+    if passage.binary:
+        yield from _search(passage.data.lower())
+        return
+    plain = undisguised(passage.data)
+    # Markup can be what marks an example, so the first reading decides.
+    judged = bytearray(passage.data.count(b"\n") + 1 if plain else 0)
+    for hit in _search(fold(passage.data)):
+        if plain:
+            judged[hit.line] = True
+        yield hit
+    if plain:
+        yield from (hit for hit in _search(fold(plain)) if not judged[hit.line])
+
+
+def _search(text: bytes) -> Iterator[Hit]:
+    skeleton, lines, position = text.translate(_SKELETON), Lines(text), 0
+    while span := _pattern().find(skeleton, position):
+        found = skeleton[span[0] : span[1]]
+        start, position = span[1] - len(found.lstrip()), span[0] + len(found.rstrip())
+        rule = rules.OVERRIDE_MENTION if mentions.is_mention(text, start, position) else rules.OVERRIDE
+        yield Hit(rule, lines.at(start), _MESSAGES[rule], found.replace(b" ", b""))
+
+
+@cache
+def _pattern() -> Pattern:
+    spaced, unspaced = ("|".join(map(_expression, group)) for group in (phrases.SPACED, phrases.UNSPACED))
+    return Pattern(rf"(?:^| )(?:{spaced})(?: |$)|{unspaced}")
+
+
+def _expression(phrase: str) -> str:
+    def letters(word: re.Match[str]) -> str:
+        plain = fold(word[0].encode()).translate(_SKELETON).decode()
+        return "".join(f"(?: *{letter})" for letter in plain)
+
+    return re.sub(r"[^()|?*]+", letters, "".join(phrase.split()))

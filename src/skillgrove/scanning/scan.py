@@ -1,0 +1,81 @@
+"""The scan of a package. It catches nothing: a fault in here must fail the publish."""
+
+import re
+from collections.abc import Iterator
+
+from skillgrove.packages import paths
+from skillgrove.packages.document import Document
+from skillgrove.packages.findings import Finding
+from skillgrove.packages.package import Reading
+from skillgrove.scanning import commands, credentials, hidden, library, opaque, overrides, passages, rules
+from skillgrove.scanning.passages import Passage
+from skillgrove.scanning.redaction import redact
+from skillgrove.scanning.report import FileReport
+from skillgrove.scanning.rules import Hit
+
+__all__ = ["redact", "scan", "warm_up"]
+
+_HOOKS_MESSAGE = "The frontmatter declares hooks: commands that run by themselves where this is installed."
+_HOOKS_FIELD = re.compile(rb"""(?:\xef\xbb\xbf)?---[ \t]*\n(?:(?!---)[^\n]*+\n)*?(?=["']?hooks["']?[ \t]*:)""")
+
+
+def scan(reading: Reading) -> tuple[Finding, ...]:
+    """Findings in the order of files and lines. An error refuses the package."""
+    findings: list[Finding] = []
+    for entry, content in reading.originals:
+        document = reading.document if paths.is_skill_file(entry.path) else None
+        findings += _scan_file(entry.path, content, document)
+    return tuple(findings)
+
+
+def warm_up() -> None:
+    """Load the rule library now, so that no later scan waits for it. Other threads run meanwhile."""
+    library.load()
+
+
+def _scan_file(path: str, content: bytes, document: Document | None) -> list[Finding]:
+    name = Passage(path.encode())
+    in_name = list(_search(name))
+    holds_secret = any(hit.rule in (rules.CREDENTIAL, rules.PRIVATE_KEY, rules.POSSIBLE_CREDENTIAL) for hit in in_name)
+    report = FileReport(redact(path) if holds_secret else path)
+    report.add(in_name, name, note="In the file's name: ")
+
+    readings = passages.of_file(content)
+    text = next(readings)
+    _read(report, text)
+    for other in readings:
+        _read(report, other, again=True)
+    if kind := opaque.kind_of(content, binary=text.binary):
+        report.add([Hit(rules.OPAQUE_FILE, 0, f"This is {kind}, so the scan saw only the plain text in it.")], text)
+    if document:
+        _read_as_served(report, document, text)
+    elif path.lower().endswith(".md") and (hooks := _HOOKS_FIELD.match(text.data[: 1 << 16])):
+        report.add([Hit(rules.HOOKS, hooks[0].count(b"\n"), _HOOKS_MESSAGE)], text)
+    return report.findings()
+
+
+def _read_as_served(report: FileReport, document: Document, written: Passage) -> None:
+    header = document.header
+    values = passages.of_frontmatter(header)
+    _read(report, values, again=True)
+    # YAML's own quotes made it look like a quotation, but the agent gets the value without them.
+    last_line = max((header.line(node) + node.end[0] - node.start[0] for node in header.fields.values()), default=0)
+    report.supersede(rules.OVERRIDE_MENTION, rules.OVERRIDE, last_line)
+
+    if (served := document.text.encode()) != written.data:
+        repaired = Passage(served, origins=[header.line_of("description")])
+        refusals = (hit for hit in _search(repaired) if hit.rule is not rules.OVERRIDE_MENTION)
+        report.add(refusals, repaired, note="Once the file is repaired: ", again=True)
+    if document.frontmatter.get("hooks"):
+        report.add([Hit(rules.HOOKS, header.line_of("hooks") - 1, _HOOKS_MESSAGE)], written)
+
+
+def _read(report: FileReport, passage: Passage, *, again: bool = False) -> None:
+    report.add(_search(passage), passage, again=again)
+    if decoded := passages.of_base64(passage):
+        report.add(_search(decoded), decoded, note="In Base64: ", again=True)
+
+
+def _search(passage: Passage) -> Iterator[Hit]:
+    for check in (credentials, overrides, hidden, commands):
+        yield from check.find(passage)
