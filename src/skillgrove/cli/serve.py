@@ -3,7 +3,6 @@
 import gc
 import logging
 import shlex
-import signal
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -83,8 +82,6 @@ def mcp(
     from skillgrove.server.mcp import stdio
     from skillgrove.server.service import open_service
 
-    # A thread that waits on standard input cannot be interrupted, and the store is safe against a sudden end.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     report = Report(roots, err=True)
     with open_service(roots, data_dir, limits or Limits(), public=False, report=report.changed) as service:
         report.started(service.folders.load(progress.track), {})

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from skillgrove.delivery import paging, resources
+from skillgrove.delivery import paging, prompts, resources
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE
@@ -39,7 +39,8 @@ def load_skill(view: View, name: str, resource: str | None, offset: int) -> dict
     else:
         field, text = "body", view.content(manifest.main).decode()
     # Once a person has started such a skill, the model still needs its files and its later pages.
-    if not manifest.traits.model_invocable and answer.get("resource", SKILL_FILE) == SKILL_FILE and not offset:
+    is_main = answer.get("resource", SKILL_FILE) == SKILL_FILE
+    if is_main and not manifest.traits.model_invocable and offset < prompts.span(text)[1]:
         message = f"Only a person can start {name!r}: its author set disable-model-invocation."
         raise SkillgroveError("user_only", message, f"Ask the user to run the {name!r} prompt if they want it.")
     if offset > len(text):

@@ -30,8 +30,7 @@ def render(view: View, name: str, arguments: str) -> tuple[Manifest, str]:
         raise SkillgroveError("model_only", message, "The agent loads it when it applies.")
 
     document = view.content(manifest.main).decode()
-    start = len(document) - len(body_of(document))
-    end = paging.page_end(document, start, paging.MAX_RESULT_BYTES - 2000)
+    start, end = span(document)
     parts = [f"Follow the skill {name!r}.", _fill(document[start:end].rstrip(), arguments.strip())]
     if end < len(document):
         parts.append(f'The skill continues: call load_skill(name="{name}", offset={end}) before acting.')
@@ -40,6 +39,12 @@ def render(view: View, name: str, arguments: str) -> tuple[Manifest, str]:
         if directory := view.directory(skill):
             parts.append(f"They are also on disk, in {directory!r}.")
     return manifest, "\n\n".join(filter(None, parts))
+
+
+def span(document: str) -> tuple[int, int]:
+    """The part of a SKILL.md that its prompt carries: the first page of the body."""
+    start = len(document) - len(body_of(document))
+    return start, paging.page_end(document, start, paging.MAX_RESULT_BYTES - 2000)
 
 
 def _fill(body: str, arguments: str) -> str:

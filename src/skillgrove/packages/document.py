@@ -77,14 +77,14 @@ def _settle_name(header: Frontmatter, folder: str | None, findings: list[Finding
 def _settle_description(header: Frontmatter, body: str, findings: list[Finding]) -> tuple[str, str]:
     """The description, and any part of it that must move into the body."""
     text, line = _text_of(header, "description"), header.line_of("description")
-    if not text.strip():
-        return _guess_description(header, body, line, findings), ""
-
-    node = header.fields["description"]
+    node = header.fields.get("description")
+    after = header.text_after(node) if node and node.bare else ""
     # YAML would drop the rest of `Fixes #12 and more` as a comment. Real comments have a space after the `#`.
-    cut_short = node.bare and re.match(r"\s+#\S", after := header.text_after(node))
+    if cut_short := re.match(r"\s+#\S", after):
+        text = (text + after).strip()
+    if node is None or not text.strip():
+        return _guess_description(header, body, line, findings), ""
     if cut_short or not isinstance(node.value, str):
-        text += after.rstrip() if cut_short else ""
         problem = "end the description at ' #'" if cut_short else "not read the description as text"
         fix = "Put the value in double quotes."
         findings.append(repair("value_quoted", line, f"YAML would {problem}, so it was quoted.", fix))

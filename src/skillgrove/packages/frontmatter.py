@@ -12,7 +12,8 @@ from skillgrove.packages.yaml12 import Node, YamlError
 _MAX_REPAIRS = 32
 _MAX_CONTINUATION_LINES = 200
 
-_LEAD = re.compile(r" *(?:(?:- +)?\w[\w.-]*+ *:[ \t]+|- +)(?=\S)")
+# What stands before a value. Only a description is known to be text even when it starts on the next line.
+_LEAD = re.compile(r" *+(?:(?:- +)?\w[\w.-]*+ *:[ \t]+|- +)(?=\S)|description:[ \t]*$")
 _TIGHT_KEY = re.compile(r"([A-Za-z][\w-]*+)(?::(?![ \t]|//|$)|\uff1a)\s*")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]{0,2}[ \t]*(?:#.*)?")
 _NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -39,6 +40,7 @@ class Frontmatter:
         self._limits = limits
         self._findings = findings
         self._root = self._parse_mending()
+        self._join_unindented_quotes()
 
     @property
     def text(self) -> str:
@@ -71,7 +73,8 @@ class Frontmatter:
         """Give a top-level field a value, which is written in YAML. A new `name` goes first, other keys after it."""
         if self._root and not self._root.bare:
             self._spell_out()
-        entry = " " * (self._root.start[1] if self._root else 0) + f"{key}: {scalar}"
+        written_key = key if re.fullmatch(r"[a-z][\w-]*", key) else quote(key)
+        entry = " " * (self._root.start[1] if self._root else 0) + f"{written_key}: {scalar}"
         if key in self._members:
             name, node = self._members[key]
             comment = self.text_after(node) if keep_comment and node.end[1] else ""
@@ -98,6 +101,19 @@ class Frontmatter:
         self._replace(0, len(self._lines), lines)
         self._root = self._parse_mending()
 
+    def _join_unindented_quotes(self) -> None:
+        """libyaml lets quoted text run on at the margin. YAML forbids it, and other hosts' parsers refuse it."""
+        unindented = [
+            (key, node, self.line(node))
+            for key, node in self.fields.items()
+            if isinstance(node.value, str)
+            and any(line[:1].strip() for line in self._lines[node.start[0] + 1 : _line_after(node)])
+        ]
+        for key, node, line in unindented[:_MAX_REPAIRS]:
+            message = "Quoted text ran on to a line that is not indented, so it was joined."
+            self._findings.append(repair("value_quoted", line, message, "Indent the lines that continue it."))
+            self.set(key, quote(node.value))
+
     def _parse_mending(self) -> Node | None:
         repairs = 0
         while True:
@@ -123,8 +139,15 @@ class Frontmatter:
         return (
             any(self._untab(index) for index in suspects)
             or self._space_keys()
-            or any(self._quote_value(index) for index in suspects[:1])
+            or any(self._quote_value(index) for index in (*suspects[:1], *self._open_quotes(error.lines[0])))
         )
+
+    def _open_quotes(self, before: int) -> list[int]:
+        """A quote that is never closed runs on, and the parser stumbles only at some later line."""
+        values = (
+            (at, line[lead.end() :]) for at, line in enumerate(self._lines[:before]) if (lead := _LEAD.match(line))
+        )
+        return [at for at, value in values if value[:1] in ("'", '"') and value.count(value[0]) == 1][-1:]
 
     def _untab(self, index: int) -> bool:
         if not self._lines[index].startswith("\t"):
@@ -156,11 +179,16 @@ class Frontmatter:
         value = _fold([self._lines[start][lead.end() :], *self._lines[start + 1 : stop]])
         # A deeper `key: value` under a short field is a slip of indentation: quoting would swallow that field.
         swallows_field = "description" not in lead[0] and any(map(_LEAD.match, self._lines[start + 1 : stop]))
-        if swallows_field or _is_quoted(value) or _BLOCK_SCALAR.fullmatch(self._lines[start][lead.end() :]):
+        if (
+            swallows_field
+            or not value
+            or _is_quoted(value)
+            or _BLOCK_SCALAR.fullmatch(self._lines[start][lead.end() :])
+        ):
             return False
         message = f"The value {excerpt(value, 60)} is not valid YAML as written, so it was quoted."
         self._report("value_quoted", start, message, "Put the value in double quotes.")
-        self._replace(start, stop, [lead[0] + quote(value)])
+        self._replace(start, stop, [f"{lead[0].rstrip()} {quote(value)}"])
         return True
 
     def _owner(self, index: int) -> int | None:
@@ -170,7 +198,7 @@ class Frontmatter:
             line = self._lines[at]
             if line.strip() and _indent(line) < indent:
                 lead = _LEAD.match(line)
-                if lead and line[lead.end()] != "#" and (at == index or indent > _key_column(lead[0])):
+                if lead and not line.startswith("#", lead.end()) and (at == index or indent > _key_column(lead[0])):
                     owner = at
                 indent = _indent(line)
         return owner
@@ -209,6 +237,6 @@ def _flow(value: object) -> str:
 
 def _is_quoted(value: str) -> bool:
     try:
-        return isinstance(json.loads(value), str) if value.startswith('"') else False
-    except ValueError:
+        return value.startswith(("'", '"')) and yaml12.parse(value, max_depth=0) is not None
+    except YamlError:
         return False

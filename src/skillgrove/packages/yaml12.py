@@ -61,7 +61,8 @@ def parse(text: str, max_depth: int) -> Node | None:
         # A token's own start is the better clue; a block's start is merely the first key above the fault.
         if "block" in (error.context or ""):
             marks.reverse()
-        raise YamlError("invalid_yaml", error.problem or "it cannot be parsed", *marks) from error
+        problem = error.problem or "it cannot be parsed"
+        raise YamlError("frontmatter_too_deep" if "depth" in problem else "invalid_yaml", problem, *marks) from error
     if len(roots) > 1:
         raise YamlError("invalid_yaml", "it holds more than one document", roots[1].start[0])
     return roots[0] if roots else None

@@ -1,6 +1,12 @@
 """MCP over standard input and output, for the person who started the process."""
 
-import anyio
+import asyncio
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
 from mcp.server.stdio import stdio_server
 
 from skillgrove.access.policy import LOCAL_USER
@@ -14,7 +20,35 @@ def run(library: Library, surface: Surface) -> None:
     server = build_server(lambda _: library.view(LOCAL_USER, surface))
 
     async def serve() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        pipes: Any = _Pipes()
+        async with stdio_server(pipes, pipes) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    anyio.run(serve)
+    asyncio.run(serve())
+
+
+class _Pipes:
+    """The SDK's own streams visit a thread pool three times a request, which costs more than answering it."""
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        loop = asyncio.get_running_loop()
+        lines: asyncio.Queue[bytes] = asyncio.Queue()
+
+        def read() -> None:
+            # A file of its own: a thread that is still inside `sys.stdin` would abort the interpreter's exit.
+            with suppress(RuntimeError), open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
+                try:
+                    for line in stdin:
+                        loop.call_soon_threadsafe(lines.put_nowait, line)
+                finally:
+                    loop.call_soon_threadsafe(lines.put_nowait, b"")
+
+        threading.Thread(target=read, name="skillgrove-stdin", daemon=True).start()
+        while line := await lines.get():
+            yield line.decode(errors="replace")
+
+    async def write(self, text: str) -> None:
+        sys.stdout.buffer.write(text.encode())
+
+    async def flush(self) -> None:
+        sys.stdout.buffer.flush()

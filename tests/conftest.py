@@ -1,0 +1,73 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from harness import Machine
+from support import write_files, write_skill
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def machine(tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp("home"))
+    yield machine
+    machine.close()
+
+
+@pytest.fixture(scope="session")
+def shared_machine(tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp("home"))
+    yield machine
+    machine.close()
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """One of each kind of skill. Tests only read it."""
+    root = tmp_path_factory.mktemp("library")
+    files = {
+        "references/levels.md": "# Levels\r\nHigh, or 低い.\r\n",
+        "references/notes.md": "first",
+        "other/notes.md": "second",
+        "odd name #1 100%/é?.txt": "odd",
+        "assets/logo.png": b"\x89PNG\r\n\x1a\n\x00\xff",
+        "page.html": "<script>alert(1)</script>",
+        "scripts/run.sh": "#!/bin/sh\necho hi\n",
+    }
+    extra = "tools: [pager__page]\nmodels: {draft: small-1}\ncreated: 2026-05-06\nenabled: yes\nversion: 1.10\n"
+    triage = write_skill(
+        root, "triage", "Classify support tickets.", "Read references/levels.md. 日本語\n", extra, files
+    )
+    (triage / "scripts/run.sh").chmod(0o755)
+    write_skill(root, "refunds", "Decide whether a customer gets money back.", "Check the chargeback window.\n")
+    write_skill(root, "translate", "翻译中文文档。")
+    write_skill(root, "agent-only", extra="surfaces: [agent]\n")
+    write_skill(root, "mcp-only", extra="metadata:\n  surfaces: mcp\n")
+    manual = "disable-model-invocation: true\nargument-hint: [service] [stage]\n"
+    write_skill(root, "deploy", body="Ship $ARGUMENTS[0] ($ARGUMENTS).\n", extra=manual, files={"steps.md": "Steps."})
+    write_skill(root, "background", extra="user-invocable: false\n")
+    paragraph = '語 and a "word". ' * 200
+    write_skill(root, "long", body="".join(f"## Part {n}\n\n{paragraph}\n\n" for n in range(40)))
+    write_files(
+        root, {"Messy One/skill.md": "\ufeff---\r\nname: Messy One\r\ndescription: Set up: hooks\r\n---\r\nBody"}
+    )
+    write_files(root, {"bare/SKILL.md": "# Bare\n\nJust a paragraph.\n", "broken/SKILL.md": "---\nname: broken\n"})
+    write_skill(root, "wordy", "A sentence of some length. " * 60)
+    write_skill(root / "triage", "inner", folder="nested/inner")
+    return root
+
+
+@pytest.fixture(scope="session")
+def private(shared_machine, library):
+    return shared_machine.serve(library)
+
+
+@pytest.fixture(scope="session")
+def public(shared_machine, library, tmp_path_factory):
+    return shared_machine.serve(library, "--public", "--data-dir", tmp_path_factory.mktemp("store"))

@@ -1,0 +1,165 @@
+"""Running Skillgrove as a user does, in a home folder of its own."""
+
+import http.client
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import mcp
+from mcp.client.streamable_http import streamable_http_client
+from mcp.extensions.skills.client import SkillsClientExtension
+
+COMMAND = [sys.executable, "-m", "skillgrove"]
+MODERN = "2026-07-28"
+MODERN_META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
+ADMIN = object()
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Machine:
+    def __init__(self, home):
+        self.home = home
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("SKILLGROVE_", "XDG_"))}
+        self.env = inherited | {"HOME": str(home)}
+        self._servers = []
+
+    def run(self, *args, env=None, cwd=None, stdin=""):
+        command = [*COMMAND, *map(str, args)]
+        environment = self.env | (env or {})
+        return subprocess.run(
+            command, env=environment, cwd=cwd or self.home, input=stdin, capture_output=True, text=True, timeout=180
+        )
+
+    def json(self, *args, expect=0, **options):
+        done = self.run(*args, "--json", **options)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def serve(self, *args, env=None, wait=True, text=False):
+        server = Server([*map(str, args), *([] if text else ["--json"])], self.env | (env or {}), self.home)
+        self._servers.append(server)
+        return server.ready() if wait and not text else server
+
+    def stdio(self, *args, mode="auto"):
+        arguments = [*COMMAND[1:], "mcp", *map(str, args)]
+        target = mcp.StdioServerParameters(command=COMMAND[0], args=arguments, env=self.env)
+        return mcp.Client(target, mode=mode, extensions=[SkillsClientExtension()])
+
+    def close(self):
+        for server in self._servers:
+            server.stop()
+
+
+class Server:
+    def __init__(self, args, env, cwd):
+        port = [] if "--port" in args else ["--port", "0"]
+        command = [*COMMAND, "serve", *port, *args]
+        self.process = subprocess.Popen(command, env=env, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        self.lines = []
+        self._unread = queue.Queue()
+        self._reader = threading.Thread(target=self._read)
+        self._reader.start()
+
+    def _read(self):
+        with self.process.stdout:
+            for line in self.process.stdout:
+                self.lines.append(line.decode())
+                self._unread.put(line.decode())
+        self._unread.put(None)
+
+    def line(self, wanted):
+        """The next line of output for which `wanted` is true."""
+        while True:
+            line = self._unread.get(timeout=120)
+            assert line is not None, "the server ended:\n" + "".join(self.lines)
+            if wanted(line):
+                return line
+
+    def event(self, kind, **fields):
+        wanted = {"event": kind, **fields}.items()
+        return json.loads(self.line(lambda line: line.startswith("{") and wanted <= json.loads(line).items()))
+
+    def ready(self):
+        self.start = self.event("ready")
+        self.url = self.start["url"]
+        self.port = int(self.url.rpartition(":")[2])
+        self.token = Path(self.start["token_file"]).read_text().strip()
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
+        self._reader.join()
+        assert "Traceback" not in "".join(self.lines), "".join(self.lines)
+        return self.process.returncode
+
+    def request(self, method, path, body=None, headers=None, token=ADMIN):
+        token = self.token if token is ADMIN else token
+        sent = ({"authorization": f"Bearer {token}"} if token else {}) | (headers or {})
+        if isinstance(body, dict | list):
+            body, sent = json.dumps(body), {"content-type": "application/json"} | sent
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        try:
+            connection.request(method, path, body, sent)
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def get(self, path, **options):
+        return self.request("GET", path, **options)
+
+    def names(self, query="", **options):
+        return [skill["name"] for skill in self.get(f"/v1/skills{query}", **options).json["data"]]
+
+    def rpc(self, method, params=None, *, modern=False, id=1, headers=None, **options):
+        params, headers = dict(params or {}), dict(headers or {})
+        if modern:
+            params["_meta"] = MODERN_META | params.get("_meta", {})
+            name = params.get("name") or params.get("uri")
+            routing = {"mcp-protocol-version": MODERN, "mcp-method": method} | ({"mcp-name": name} if name else {})
+            headers = routing | headers
+        message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+        return self.request("POST", "/mcp", message, headers, **options)
+
+    def tool(self, tool, arguments=None, **options):
+        result = self.rpc("tools/call", {"name": tool, "arguments": arguments or {}}, **options).json["result"]
+        answer = json.loads(result["content"][0]["text"])
+        assert result["isError"] == (answer["error"] is not None)
+        assert len(result["content"][0]["text"].encode()) <= 40_000
+        assert "structuredContent" not in result
+        return answer
+
+    def listed(self, arguments=None, **options):
+        return [skill["name"] for skill in self.tool("list_skills", arguments, **options)["skills"]]
+
+    def instructions(self, **options):
+        return self.rpc("server/discover", modern=True, **options).json["result"]["instructions"]
+
+    @asynccontextmanager
+    async def client(self, mode="auto"):
+        async with httpx2.AsyncClient(headers={"x-api-key": self.token}, trust_env=False) as http_client:
+            transport = streamable_http_client(f"{self.url}/mcp", http_client=http_client)
+            async with mcp.Client(transport, mode=mode, extensions=[SkillsClientExtension()]) as client:
+                yield client
+
+
+async def call(client, tool, **arguments):
+    return json.loads((await client.call_tool(tool, arguments)).content[0].text)

@@ -1,0 +1,108 @@
+"""What a store keeps from one run to the next, and what it must not."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from skillgrove.storage.database import Database
+from skillgrove.storage.tables import metadata
+
+from support import eventually, write_files, write_skill
+
+
+def query(directory, sql):
+    with closing(sqlite3.connect(directory / "skillgrove.db")) as connection, connection:
+        return connection.execute(sql).fetchall()
+
+
+def versions(server, name, **options):
+    return [revision["version"] for revision in server.get(f"/v1/skills/{name}/revisions", **options).json["data"]]
+
+
+def test_migrations_build_the_schema_that_the_code_uses(tmp_path):
+    with closing(Database(tmp_path)) as database, database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_restart_keeps_numbers_and_takes_up_what_changed(machine, tmp_path):
+    root, store = tmp_path / "skills", tmp_path / "store"
+    for name in ("same", "edited", "broken", "deleted"):
+        write_skill(root, name, body="One.", files={"shared.txt": "the same in all"})
+    server = machine.serve(root, "--data-dir", store)
+    # Once the files are old enough, they are known by their timestamps and not read again.
+    eventually(lambda: query(store, "SELECT count(fingerprint) FROM folder_states") == [(4,)])
+    server.process.kill()
+
+    write_skill(root, "edited", body="Two.")
+    write_files(root, {"broken/SKILL.md": "---\n"})
+    (root / "deleted/SKILL.md").unlink()
+    eventually(lambda: time.time() - (root / "edited/SKILL.md").stat().st_ctime > 2)
+    served = machine.serve(root, "--data-dir", store).get("/v1/skills").json["data"]
+    assert {skill["name"]: skill["version"] for skill in served} == {"broken": 1, "edited": 2, "same": 1}
+    assert query(store, "SELECT count(*) FROM blobs") == [(6,)]
+
+
+def test_folders_never_see_each_other_even_in_one_store(machine, tmp_path):
+    write_skill(tmp_path / "a", "only-a")
+    write_skill(tmp_path / "a", "both", body="Secret of A.")
+    write_skill(tmp_path / "ab", "both", body="From B.")
+    for options in ([], ["--data-dir", tmp_path / "store"]):
+        a = machine.serve(tmp_path / "a", *options)
+        b = machine.serve(tmp_path / "ab", *options)
+        assert (a.names(), b.names()) == (["both", "only-a"], ["both"])
+        [number] = versions(b, "both")
+        assert a.get("/v1/skills/both").json["body"].endswith("Secret of A.")
+        assert b.get("/v1/skills/only-a/revisions").status == 404
+        assert b"Secret" not in b.get("/v1/skills/both/revisions/1/files/SKILL.md").body
+        assert number == (2 if options else 1)
+
+
+def test_public_lasts_one_run_and_does_not_publish_earlier_drafts(machine, tmp_path):
+    write_skill(tmp_path, "demo", body="Private draft.")
+    machine.serve(tmp_path).stop()
+    write_skill(tmp_path, "demo", body="For everyone.")
+    server = machine.serve(tmp_path, "--public")
+    assert (versions(server, "demo"), versions(server, "demo", token=None)) == ([2, 1], [2])
+    assert server.get("/v1/skills/demo/revisions/1/files/SKILL.md", token=None).status == 404
+    server.stop()
+    assert machine.serve(tmp_path).get("/v1/skills/demo", token=None).status == 404
+
+
+def test_the_earlier_folder_wins_a_name(machine, tmp_path):
+    write_skill(tmp_path / "z", "demo", body="Mine.")
+    write_skill(tmp_path / "a", "demo", body="The team's.")
+    assert machine.serve(tmp_path / "z", tmp_path / "a").get("/v1/skills/demo").json["body"].endswith("Mine.")
+
+
+def test_a_newer_or_damaged_store_is_refused_untouched(machine, tmp_path):
+    Database(tmp_path).close()
+    query(tmp_path, "UPDATE alembic_version SET version_num = '9999'")
+    for message in ("newer Skillgrove", "file is not a database"):
+        before = (tmp_path / "skillgrove.db").read_bytes()
+        done = machine.run("mcp", "--data-dir", tmp_path)
+        assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+        assert (tmp_path / "skillgrove.db").read_bytes() == before
+        (tmp_path / "skillgrove.db").write_bytes(b"not a database" * 100)
+
+
+def test_a_server_is_alive_but_not_ready_during_its_import(machine, tmp_path):
+    first = machine.serve("--data-dir", tmp_path / "store")
+    first.stop()
+    write_skill(tmp_path / "skills", "demo")
+
+    def alive():
+        try:
+            return first.get("/healthz").status == 200
+        except ConnectionError:
+            return False
+
+    with closing(Database(tmp_path / "store")) as database, database.lock("import"):
+        second = machine.serve(tmp_path / "skills", "--data-dir", tmp_path / "store", "--port", first.port, wait=False)
+        eventually(alive)
+        assert first.get("/readyz").json["code"] == "not_ready"
+    assert first.names() == ["demo"]
+    assert second.ready().get("/readyz").status == 200
+    assert "Cannot listen" in machine.run("serve", "--port", first.port).stderr

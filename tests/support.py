@@ -1,0 +1,94 @@
+"""Making skills and archives for tests."""
+
+import io
+import os
+import tarfile
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.entries import Entry
+from skillgrove.packages.package import read_package
+from skillgrove.sources.folders import SkillFolder, read_folder
+
+LIMITS = PackageLimits()
+REPOSITORY = Path(__file__).parent.parent
+
+
+def skill_text(name, description=None, body="Do the thing.\n", extra=""):
+    return f"---\nname: {name}\ndescription: {description or f'About {name}.'}\n{extra}---\n{body}"
+
+
+def as_bytes(content):
+    return content.encode() if isinstance(content, str) else content
+
+
+def write_files(folder, files):
+    for path, content in files.items():
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(as_bytes(content))
+    return folder
+
+
+def write_skill(root, name, description=None, body="Do the thing.\n", extra="", files=None, folder=None):
+    main = {"SKILL.md": skill_text(name, description, body, extra)}
+    return write_files(root / (folder or name), main | (files or {}))
+
+
+def read_text(content, folder="demo", limits=LIMITS):
+    """Read a package that is only a SKILL.md."""
+    return read_package([Entry("SKILL.md", "file", lambda size: as_bytes(content)[:size])], folder, limits)
+
+
+def read_dir(path, limits=LIMITS):
+    return read_folder(SkillFolder(str(path), os.path.realpath(path)), limits)
+
+
+def codes(reading):
+    return [(finding.code, finding.line) for finding in reading.findings]
+
+
+def paths_in(reading):
+    return [file.path for file in reading.package.manifest.files]
+
+
+def zipped(files, modes=None, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in files.items():
+            info = zipfile.ZipInfo(path)
+            info.external_attr = (modes or {}).get(path, 0o100644) << 16
+            archive.writestr(info, as_bytes(content), method)
+    return buffer.getvalue()
+
+
+def tarred(files, modes=None, members=()):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+        for path, content in files.items():
+            info = tarfile.TarInfo(path)
+            info.size, info.mode = len(as_bytes(content)), (modes or {}).get(path, 0o644) & 0o777
+            archive.addfile(info, io.BytesIO(as_bytes(content)))
+        for member in members:
+            archive.addfile(member)
+    return buffer.getvalue()
+
+
+def eventually(check, seconds=60):
+    """The first true value of `check`. The deadline only stops a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.03)
+    return value
+
+
+def require(found, what):
+    """Outside programs are optional on a developer's machine, never in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; see docs/development.md")
+    return found
