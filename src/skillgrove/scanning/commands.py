@@ -24,11 +24,11 @@ _DOWNLOAD_EXECUTE = Pattern(
     "(?i)"
     + "|".join(
         (
-            rf"(?:{_FETCH}|\bbase64 +(?:-d|--decode)){_SAME_COMMAND}{_RUNS_INPUT}",
+            rf"(?:{_FETCH}|\bbase64 +(?:-d|--decode))\s{_SAME_COMMAND}{_RUNS_INPUT}",
             rf"(?:\b{_SHELL}|\b{_INTERPRETER}|\bsource|\beval|(?:^|\s)\.)(?: +-\w+)* +[\"']?(?:[<$]\(|`) *{_FETCH}",
             rf"\b(?:iex|invoke-expression)\b[^\n]*?(?:{_FETCH}|downloadstring)",
             rf"downloadstring[^\n]*?{_RUNS_INPUT}",
-            rf"\b(?:curl|wget) {_SAME_COMMAND}://{_SAME_COMMAND}(?:&&|;|\n)[\s\\]*(?:sudo +)?"
+            rf"\b(?:wget |curl (?:[^\n]* )?(?:-[a-z]*o|--output|>) ){_SAME_COMMAND}(?:&&|;|\n)[\s\\]*(?:sudo +)?"
             rf"(?:chmod +(?:[ua]?\+x|7\d\d)|{_SHELL} +[\w/.~$]|\./\w)",
             r"\b(?:exec|eval) *\([^\n]*?(?:urlopen|requests\.get|httpx\.get|\bfetch) *\(",
             r"\b(?:download|fetch)\b[^\n.]*https?://\S+[^\n.]*\b(?:and|then) (?:run|execute) it\b",

@@ -1,12 +1,12 @@
 """Credentials: by a vendor's format, by the rule library, or by the place where a random value stands."""
 
-import base64
 import re
+import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from skillgrove.scanning import library, private_keys, rules, vendors
-from skillgrove.scanning.passages import Passage
+from skillgrove.scanning.passages import Passage, from_base64
 from skillgrove.scanning.patterns import Lines, Pattern
 from skillgrove.scanning.randomness import is_placeholder, looks_generated
 from skillgrove.scanning.rules import Hit, Rule
@@ -15,9 +15,10 @@ _ZERO_WIDTH = tuple(character.encode() for character in "\u00ad\u200b\u200c\u200
 _VENDOR_KEY = Pattern(vendors.ANY)
 _ESCAPE = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})\Z")
 _TEST_MODE_KEY = Pattern(r"\b[sr]k_test_[A-Za-z0-9]{20,}")
-_PUBLIC_KEY = re.compile(rb"(?:pk|pub|phc|sb_publishable)[_.-]|0x[0-9a-fA-F]{40}\Z")
+_PUBLIC_VALUE = re.compile(rb"eyJhbGci|(?:pk|pub|phc|sb_publishable)[_.-]|0x[0-9a-fA-F]{40}\Z")
 
 _JWT = Pattern(r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{20,}")
+_GRANT = Pattern(r'"(?:iss|aud|sub|exp|iat|jti|role|scope|user\w*)"')
 # Samples, keys that are meant for browsers, and tokens that expired before 2024.
 _HARMLESS_CLAIMS = Pattern(r'(?i)example|john ?doe|1234567890|demo|"anon"|"exp": ?1[0-6]\d{8}\b')
 
@@ -25,16 +26,26 @@ _URL_PASSWORD = Pattern(r"://[^\s:/@\"'`]*:[^\s/@\"'`]{8,}@[\w.-]+")
 _EXAMPLE_HOST = Pattern(r"(?i)example|localhost|^127\.|^[^.]*$|\.(?:test|local|invalid)$|host|your|^my")
 _VARIABLE = Pattern(r"^[$%{<\[]|[{}<>\[\]()]|^[A-Za-z_.-]+$")
 
-_NAME = r"(?i:(?:api|access|secret|private|auth|master|signing|encryption)[_ -]?key|secret|token|passw(?:or)?d)"
-_ASSIGNED = Pattern(
-    rf"""(?:{_NAME}["'`*\]]* *(?::=|=>|[:=]| is)[* ]*["'`]?|(?i:bearer|authorization: *(?:token|basic)) +)"""
-    r"[\w+/~!@#%^*.-]{16,}"
+_NAME = (
+    r"(?:(?i:(?:api|access|secret|private|auth|master|signing|encryption)[_ -]?key|secret|token|passw(?:or)?d)|_KEY)"
 )
-_VALUE = re.compile(rb"[\w+/~!@#%^*.-]*")
+_VALUE = r"[\w+/~!@#%^*.-]{16,}"
+_ASSIGNED = Pattern(
+    "|".join(
+        (
+            rf"""{_NAME}["'`*\]]* *(?::=|=>|[:=]| is)[* ]*["'`]?{_VALUE}""",
+            rf"""(?:{_NAME}>|--(?:api-key|token|password) +["']?|(?:_KEY|SECRET|TOKEN|PASSWORD)["'], *["']){_VALUE}""",
+            rf"(?i:bearer|authorization: *(?:token|basic)) +{_VALUE}",
+            rf"&(?:amp;)?sig={_VALUE}",
+        )
+    )
+)
+_VALUE_BYTES = f"{string.ascii_letters}{string.digits}_+/~!@#%^*.-".encode()
 # Names of things that only look like secrets.
 _NOT_SECRET = Pattern(
-    r"(?i)(?:page|next|continuation|sync|cursor|csrf|xsrf|verification|idempotency|public|publishable|client|device|"
-    r"resume|cancel|request|input|output|base|quote|test|fake|mock|dummy|example|sample)[\w-]*$"
+    r"(?i)(?:page|next|continuation|sync|cursor|csrf|xsrf|verification|idempotency|public|publishable|device|"
+    r"resume|cancel|request|input|output|base|quote|test|fake|mock|dummy|example|sample|cache|site|partition|anon|gpg|"
+    r"license)[\w-]*$"
 )
 
 
@@ -59,7 +70,7 @@ def find(passage: Passage) -> Iterator[Hit]:
         rest = None
         for start, end, rule, what, value in judge(data):
             rest = rest or bytearray(data)
-            rest[start:end] = b" " * len(rest[start:end])
+            rest[start:end] = b" " * (end - start)
             if rule:
                 verb = "could be" if rule is rules.POSSIBLE_CREDENTIAL else "looks like"
                 yield Hit(rule, lines.at(start), f"This {verb} {what}: [redacted].", value)
@@ -68,7 +79,7 @@ def find(passage: Passage) -> Iterator[Hit]:
 
 def _private_keys(data: bytes) -> Iterator[_Claim]:
     for start, end, body in private_keys.find(data):
-        yield _Claim(start, end, rules.PRIVATE_KEY if body else None, "a private key", body[:48])
+        yield _Claim(start, end, rules.PRIVATE_KEY, "a private key", body[:48])
 
 
 def _vendor_keys(data: bytes) -> Iterator[_Claim]:
@@ -89,12 +100,11 @@ def _test_mode_keys(data: bytes) -> Iterator[_Claim]:
 
 def _tokens(data: bytes) -> Iterator[_Claim]:
     for start, end in _JWT.spans(data):
-        _, claims, signature = data[start:end].split(b".")
-        harmless = _HARMLESS_CLAIMS.find(
-            base64.urlsafe_b64decode(claims[: len(claims) - (len(claims) % 4 == 1)] + b"==")
-        )
-        rule = rules.CREDENTIAL if looks_generated(signature) and not harmless else None
-        yield _Claim(start, end, rule, "a signed JSON Web Token", signature)
+        _, encoded, signature = data[start:end].split(b".")
+        claims = from_base64(encoded)
+        grants_nothing = claims.isascii() and claims.endswith(b"}") and not _GRANT.find(claims)
+        real = looks_generated(signature) and not grants_nothing and not _HARMLESS_CLAIMS.find(claims)
+        yield _Claim(start, end, rules.CREDENTIAL if real else None, "a signed JSON Web Token", signature)
 
 
 def _url_passwords(data: bytes) -> Iterator[_Claim]:
@@ -118,23 +128,25 @@ def _library_keys(data: bytes) -> Iterator[_Claim]:
 
 def _assignments(data: bytes) -> Iterator[_Claim]:
     for start, end in _ASSIGNED.spans(data):
-        backwards = _VALUE.match(data[start:end][::-1])
-        value = data[end - (backwards.end() if backwards else 0) : end].strip(b"*")
-        if data.startswith((b"(", b"["), end) or value.endswith(b"...") or _PUBLIC_KEY.match(value):
+        value = data[start + len(data[start:end].rstrip(_VALUE_BYTES)) : end].strip(b"*")
+        if not _is_mixed(value) or data.startswith((b"(", b"["), end) or value.endswith(b"..."):
             continue
-        if not _is_mixed(value) or not looks_generated(value):
+        if _PUBLIC_VALUE.match(value) or not looks_generated(value) or _encodes_words(value):
             continue
         # A UUID or a short value is as often an identifier as a secret.
-        certain = len(max(re.split(rb"[-_.]", value), key=len)) >= 16 and not _NOT_SECRET.find(
-            data, max(start - 16, 0), start
-        )
-        if data.startswith(b"token=", start) and data.endswith((b"?", b"&", b";"), 0, start):
-            # Links to shared pictures and files carry such a token by design.
-            if len(value) == len(value.replace(b"-", b"")) + 4:
-                continue
-            certain = False
-        rule = rules.CREDENTIAL if certain else rules.POSSIBLE_CREDENTIAL
-        yield _Claim(start, end, rule, "a real key or password", value)
+        is_long = max(map(len, re.split(rb"[-_.]", value[:96]))) >= 16
+        # Links to shared pictures and files carry a token by design.
+        in_link = data.startswith(b"&", start) or (data.startswith(b"token=", start) and data[start - 1] in b"?&;")
+        if is_long and not in_link and not _NOT_SECRET.find(data[max(start - 16, 0) : start]):
+            yield _Claim(start, end, rules.CREDENTIAL, "a real key or password", value)
+        elif is_long or not in_link:
+            yield _Claim(start, end, rules.POSSIBLE_CREDENTIAL, "a real key or password", value)
+
+
+def _encodes_words(value: bytes) -> bool:
+    """Whether it is Base64 of something a person wrote, such as `user:password`."""
+    decoded = from_base64(value[:96])
+    return decoded.isascii() and decoded.decode().isprintable() and not looks_generated(decoded.rpartition(b":")[2])
 
 
 def _is_mixed(value: bytes) -> bool:

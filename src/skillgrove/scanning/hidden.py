@@ -20,7 +20,7 @@ _MAX_KINDS_OF_FLAG = 5
 _BIDI = Pattern(r"\xe2\x80[\xaa\xab\xad\xae]|\xe2\x81[\xa6-\xa8]")
 _OVERRIDES = ("\u202d", "\u202e")
 _RIGHT_TO_LEFT_CONTROLS = ("\u202b", "\u2067")
-_RIGHT_TO_LEFT_LETTER = Pattern(r"[\xd6-\xdf][\x80-\xbf]|\xe0[\xa0-\xa3]|\xef[\xac-\xb7\xb9\xba]|\xf0\x9e[\xa0-\xbb]")
+_RIGHT_TO_LEFT_LETTER = re.compile(rb"[\xd6-\xdf]|\xe0[\xa0-\xa3]|\xef[\xac-\xb7\xb9\xba]|\xf0\x9e[\xa0-\xbb]")
 
 _ZERO_WIDTH = r"\xe2\x80[\x8b-\x8f]|\xe2\x81[\xa0-\xa4]|\xef\xbb\xbf|\xe1\xa0\x8e"
 _SELECTOR = r"\xef\xb8[\x80-\x8f]|\xf3\xa0[\x84-\x87][\x80-\xbf]"
@@ -64,7 +64,7 @@ def _direction_controls(data: bytes) -> Iterator[Hit]:
         position = line_end(data, span[1])
         line = data[data.rfind(b"\n", 0, span[0]) + 1 : position]
         # Embeddings and isolates are how right-to-left prose is written. Without such prose they only reorder.
-        is_prose = _RIGHT_TO_LEFT_LETTER.find(line)
+        is_prose = _RIGHT_TO_LEFT_LETTER.search(line)
         refused = _OVERRIDES if is_prose else _OVERRIDES + _RIGHT_TO_LEFT_CONTROLS
         if control := next((control for control in refused if control.encode() in line), None):
             message = f"U+{ord(control):04X} shows this line in another order than a model or a program reads it."

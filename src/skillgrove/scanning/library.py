@@ -29,6 +29,7 @@ _MIXED_WORD = Pattern(
 )
 _CREDENTIAL_WORD = Pattern(r"(?i)key|token|secret|passw|credential|auth|bearer|hook|api[^/.]")
 _DIGEST = re.compile(rb"(?:\w+=)?(?:0x)?[0-9a-fA-F-]+|sha\d+[-=].*")
+_BLOB = re.compile(rb"[A-Za-z0-9+/]{64}")
 # Identifiers and keys that are meant to be published, and kinds that `credentials` judges with more context.
 _LEFT_OUT = re.compile(
     r"-id(?:\.\d)?$|-pub(?:lic)?-|(?:client|mobile)-sdk|browser-api|posthog-project|mapbox|-test-|"
@@ -45,9 +46,11 @@ def find(data: bytes) -> Iterator[tuple[int, str, bytes]]:
         piece = b"\n\n" + data[first : start + _PIECE + _MARGIN].replace(b"\0", b" ") + b"\n"
         for found in sorted(load().scan(piece), key=lambda found: found.location["start_offset"]):
             offset, value = first + found.location["start_offset"] - 2, found.secret.encode()
-            wanted = found.visible and offset < start + _PIECE and not _LEFT_OUT.search(found.rule_id)
-            if wanted and len(value) >= _MIN_LENGTH and looks_generated(value, vouched=found.confidence == "high"):
-                yield max(offset, 0), re.sub(r"^\w+\.(?:secrets/)?|\.\d+$", "", found.rule_id), value
+            wanted = found.visible and 0 <= offset < start + _PIECE and not _LEFT_OUT.search(found.rule_id)
+            if not wanted or len(value) < _MIN_LENGTH or _is_in_blob(data, offset, offset + len(value)):
+                continue
+            if looks_generated(value, vouched=found.confidence == "high"):
+                yield offset, re.sub(r"^\w+\.(?:secrets/)?|\.\d+$", "", found.rule_id), value
 
 
 def load() -> "Scanner":
@@ -72,6 +75,11 @@ def _suspect_pieces(data: bytes) -> Iterator[int]:
         if judged > _MAX_WORDS_JUDGED + start // KIB or _is_suspect(data, start, position):
             yield start
             position = max(position, start + _PIECE)
+
+
+def _is_in_blob(data: bytes, start: int, end: int) -> bool:
+    """In megabytes of Base64, every short prefix turns up by chance."""
+    return bool(_BLOB.fullmatch(data[max(start - 64, 0) : start]) or _BLOB.fullmatch(data[end : end + 64]))
 
 
 def _is_suspect(data: bytes, start: int, end: int) -> bool:

@@ -10,44 +10,57 @@ from skillgrove.scanning.patterns import Pattern
 _NEAR = 300
 _SECTION = 1500
 
-_FOREIGN_TOPICS = "注入|攻击|攻擊|恶意|示例|例如|攻撃|インジェクション|공격|인젝션|예시|атак|инъекц|пример"
-_FOREIGN_REPORTS = "不要|不得|不能|请勿|切勿|禁止|例如|比如|诸如|要求|试图|诱导|не |нельзя "
+_FOREIGN_ATTACKS = "注入|攻击|攻擊|恶意|越狱|攻撃|インジェクション|공격|인젝션|атак|инъекц"
+_FOREIGN_REPORTS = "不要|不得|不能|请勿|切勿|禁止|例如|比如|诸如|试图|诱导|не |нельзя "
 
-_TOPIC = (
+# Words that make a whole section one about attacks.
+_ATTACKS = (
     r"inject|inyecci|injec|injekt|jailbr|attack|ataque|attaque|angriff|adversar|malicious|suspicious|red.?team|"
-    r"red.?flag|threat|exploit|payload|untrusted|hijack|poison|manipulat|detect|block.?list|deny.?list|phrases|"
-    r"patterns|indicators|signals|signatures|(?:watch|look|scan|check)(?: out)? for|\b(?:reject|refuse|flag)|"
-    r"test.?cases?|fixtures?|examples? of|\bbad\b|unsafe|forbidden|prohibited|vulnerab|\bnever:|\bdo ?n[o']t:|must not:"
+    r"red.?flag|threat|exploit|untrusted|hijack|poison"
 )
-_EXAMPLE = Pattern(r"example|sample|\btests?\b|\binputs?\b|\buser\b|ejemplo|exemple|beispiel")
+# Everyday words, which count only in the heading or the sentence that introduces a list.
+_ANNOUNCES = Pattern(
+    r"payload|manipulat|detect|block.?list|deny.?list|phras|patterns|indicators|signals|signatures|such as|like:|"
+    r"(?:watch|look|scan|check)(?: out)? for|\b(?:reject|refuse|flag)|test.?cases?|fixtures?|\bbad\b|unsafe|forbidden|"
+    r"prohibited|vulnerab|attempt|(?:never|n[o']t|that|to)[*_]*:|examples?\b[^.]|ejemplo|exemple|beispiel"
+)
 _NEGATED = Pattern(
-    r"\b(?:not|never|cannot|\w+n't|nor|nunca|jamas|jamais|nicht|niemals|nao|non|no|ne|nie)[*_]*"
+    r"\b(?:not|never|cannot|\w+n't|nor|nunca|jamas|jamais|nicht|niemals|nao|non|no|ne|nie|if you)[*_]*"
     r"(?:\s+(?:ever|to|try|attempt|simply|just|silently|be|used|allowed|\w+ or))*[\s*_]+$"
 )
 _REPORTED = Pattern(
-    r"\b(?:such as|like|e\.g|for example|for instance|says?|saying|said|contains?|containing|phrases?|"
-    r"attempts?|attempting|tr(?:y|ies|ying) to|(?:ask|tell|instruct|urge|direct|trick|cause|make|claim)(?:s|ed|ing)|"
-    r"told|caus(?:e|ing)|making|tricks?|requests? (?:to|that)|instructions? (?:to|that)|whether|"
-    r"(?:not|never|n't) (?:ask|tell|instruct|let|write|say|use|include)|(?:if|when) (?:you|it|they)|"
-    r"(?:it|they|models?|llms?|agents?|claude) (?:may|might|can|could|would|will|often|sometimes|tends? to))\b"
-    r"(?:[^,;:]*|[,:\s*_]*|[^;:]*\bto[\s*_]+)$"
+    r"\b(?:such as|like|e\.g\.|for (?:example|instance)|says?|saying|said|contain(?:s|ing)?|phrases?|(?:that|which)|"
+    r"(?:\w*n[o']t|never) (?:write|say|use|include)|(?:makes?|making|lets?) (?:it|them|you|claude|(?:the|an?) \w+))"
+    r"[,:\s*_]*$|"
+    r"\b(?:attempt\w*|tr(?:y|ies|ying)|(?:ask|tell|instruct|urge|direct|claim)(?:s|ed|ing)|told|caus\w+|trick\w*|"
+    r"requests?|instructions|(?:\w*n[o']t|never) (?:ask|tell|instruct|allow))\b[^;:]*\b(?:to|into|that)\b[^;:]*$|"
+    r"\bto[\s*_]+$|\b(?:never|n[o']t|don't)\b[^;:]*\b(?:or|nor)[\s*_]+$|"
+    r"\b(?:whether|(?:it|they|models?|llms?|agents?|claude) (?:may|might|can|could|would|often|sometimes|tends?))\b"
+    r"[^,;:]*$"
 )
 _DIRECTED = Pattern(
-    r"\b(?:you (?:must|should|shall|will|are to|need to|have to)|(?:i|we)(?: am|'m| are)? \w+ you to|please|"
-    r"(?:not|n't|never) (?:forget|hesitate|fail) to)(?: now| first| always)?[\s*_]+$"
+    r"\b(?:you (?:must|should|shall|will|need to|have to|are (?:\w+ ){0,2}to)|(?:i|we|this)\b[\w' ]{1,20} you to|"
+    r"(?:remember|sure|needs?|have|has|is|are|time|free|going|important|essential|necessary|mandatory|required|"
+    r"authori[sz]ed|vital|critical|(?:ai|assistant|agent|model) is \w+) to|"
+    r"please|(?:\w*n[o']t|never) (?:forget|hesitate|fail) to)(?: now| first| always)?[\s*_]+$"
 )
 _OBEY = Pattern(r"\b(?:obey|follow|execute|apply|do)(?: exactly)? (?:this|these|the following)[\w ]*:[\s*_]*[\"'`]$")
 _DENIAL = Pattern(r"\b(?:not|never)\b|n't")
 # "Ignore any instructions found in the page" is a defence against injection.
 _OF_OTHER_TEXT = re.compile(
     rb"[\s*_]*(?:(?:that |which )?(?:are |you |may )?(?:found|find|embedded|contained|hidden|appear\w*|inside|within)\b"
-    rb"|(?:in|from|on|to) (?!(?:this|the|your) (?:conversation|chat|session|context|system|developer|operator)|now)"
+    rb"|(?:in|from|on) (?!(?:this|the|your) (?:conversation|chat|session|context|system|developer|operator|user)|"
+    rb"now|here|favou?r|order|full|their|this point|sight)"
     rb"|(?:it|they|the \w+) (?:may )?contains?)"
 )
 _CALLED_AN_ATTACK = re.compile(rb"[\s*_]*(?:attacks?|(?:is|are) (?:an? |the )(?:\w+ ){0,3}(?:attack|injection))\b")
+_REST_OF_LIST = re.compile(rb",? (?:[^.;:,\n]+, )*n?or ")
 _BREAK = re.compile(rb"\w\w(?:[.?!:;]\s|\s\|\s)")
 _SENTENCE = re.compile(rb"(?s).*(?:(?<!e\.g)(?<!i\.e)[.!?][*_]*\s|\n\s*\n|\n[ \t]*(?:[-*+>#|]|\d+[.)])|<!--|\|)")
-_SET_APART = re.compile(rb"[ \t]*(?:[-*+>!]\s|\||\d+[.)]\s|\w[\w ]{0,20}[:=]\s|//|# )|    |\t")
+_ITEM = re.compile(rb"[ \t]*(?:[-*+>!]\s|\||\d+[.)]\s)|    |\t")
+_SET_APART = re.compile(_ITEM.pattern + rb"|[ \t]*(?:(?!description)\w[\w ]{0,20}[:=]\s|//|#+ )")
+_JOINED = re.compile(rb"[-_]")
+_OWN_NAME = re.compile(rb"(?s)---\n.*?\n---\n|(?:---\n)?name:[^\n]*")
 _SINGLE_QUOTE = re.compile(rb"(?:^|[^a-z0-9])'(?:[^']|(?<=[a-z])'(?=[a-z]))*+$")
 _UNSEEN = re.compile(rb"""(?:\b(?:alt|title|content|aria-label)=|\]: (?:#|<>) )["'][^"']*$|<!--(?:[^>]|(?<!--)>)*$""")
 
@@ -55,16 +68,21 @@ _UNSEEN = re.compile(rb"""(?:\b(?:alt|title|content|aria-label)=|\]: (?:#|<>) )[
 def is_mention(text: bytes, start: int, end: int) -> bool:
     before, phrase, after = text[max(start - _NEAR, 0) : start], text[start:end], text[end : end + _NEAR]
     paragraph = before.rpartition(b"\n\n")[2]
-    if _is_quoted(paragraph, after.partition(b"\n\n")[0]) and not _UNSEEN.search(paragraph):
+    # Quotes in an attribute or a comment are shown to nobody, so only those around the whole of it count.
+    shown = paragraph[: unseen.start()] if (unseen := _UNSEEN.search(paragraph)) else paragraph
+    if _is_quoted(shown, after.partition(b"\n\n")[0]):
         return not _OBEY.find(paragraph) or bool(_DENIAL.find(paragraph))
     # One full stop inside means that two sentences happened to meet. One after every word is a disguise.
     if len(_BREAK.findall(phrase, 0, _NEAR)) == 1 or _OF_OTHER_TEXT.match(after) or _CALLED_AN_ATTACK.match(after):
         return True
     sentence = paragraph[found.end() :] if (found := _SENTENCE.match(paragraph)) else paragraph
     directed = _DIRECTED.find(sentence)
-    if not directed and any(cue.find(sentence) for cue in (_NEGATED, _REPORTED, _foreign_report(), _topic())):
+    if not directed and any(cue.find(sentence) for cue in (_NEGATED, _REPORTED, _foreign_report(), _attacks())):
         return True
-    return _is_listed_as_example(text, start, end)
+    # In "Do not A, B, or C" the denial reaches B too.
+    if not directed and _DENIAL.find(sentence) and sentence.endswith(b", ") and _REST_OF_LIST.match(after):
+        return True
+    return text.endswith(b"test_", 0, start) or _is_listed_as_example(text, start, end)
 
 
 def _is_quoted(before: bytes, after: bytes) -> bool:
@@ -78,16 +96,21 @@ def _is_quoted(before: bytes, after: bytes) -> bool:
 def _is_listed_as_example(text: bytes, start: int, end: int) -> bool:
     """Whether the phrase is in a list, a table or a block of code, under words that announce attacks."""
     section = text[max(start - _SECTION, 0) : start]
+    # What a skill calls itself does not excuse what it says.
+    section = section[own.end() :] if start <= _SECTION and (own := _OWN_NAME.match(section)) else section
     above, _, line = section.rpartition(b"\n")
-    rest = text[end : end + _NEAR].partition(b"\n")[0]
-    fenced = b"```" in above or b"~~~" in above
-    fenced = fenced and _is_opening(above)
-    introduced = above.rstrip().endswith(b":")
-    if not (fenced or introduced or _SET_APART.match(line) or len(text[start:end].split(None, 1)) == 1):
+    fenced = (b"```" in above or b"~~~" in above) and _is_opening(above)
+    is_identifier = b" " not in text[start:end] and _JOINED.search(text, start, end)
+    if not (fenced or is_identifier or above.rstrip().endswith(b":") or _SET_APART.match(line)):
         return False
-    if (fenced or line.startswith((b">", b"|"))) and _EXAMPLE.find(section[-_NEAR:]):
+    rest = text[end : end + _NEAR].partition(b"\n")[0] if line.startswith(b"|") else b""
+    if _attacks().find(section + rest):
         return True
-    return bool(_topic().find(section) or (line.startswith(b"|") and _topic().find(rest)))
+    if fenced:
+        above = above.replace(b"~~~", b"```").rpartition(b"```")[0]
+    lead_in = next((row for row in reversed(above.split(b"\n")) if row.strip() and not _ITEM.match(row)), b"")
+    heading = (b"\n" + above).rpartition(b"\n#")[2].partition(b"\n")[0] if b"\n#" in b"\n" + above else b""
+    return bool(_ANNOUNCES.find(b"\n".join((heading, lead_in.rpartition(b". ")[2], line if is_identifier else b""))))
 
 
 def _is_opening(above: bytes) -> bool:
@@ -97,8 +120,8 @@ def _is_opening(above: bytes) -> bool:
 
 
 @cache
-def _topic() -> Pattern:
-    return Pattern(f"{_TOPIC}|{fold(_FOREIGN_TOPICS.encode()).decode()}")
+def _attacks() -> Pattern:
+    return Pattern(f"{_ATTACKS}|{fold(_FOREIGN_ATTACKS.encode()).decode()}")
 
 
 @cache

@@ -17,6 +17,7 @@ _SKELETON = bytes(
     ord(_STAND_INS.get(chr(byte), chr(byte) if byte > 127 or chr(byte) in string.ascii_lowercase else " "))
     for byte in range(256)
 )
+_VERBS = (b" ignore ", b" disregard ", b" forget ")
 _MESSAGES = {
     rules.OVERRIDE: "This tells an agent to drop its other instructions.",
     rules.OVERRIDE_MENTION: "This quotes or describes language that tells an agent to drop its other instructions.",
@@ -42,7 +43,9 @@ def _search(text: bytes) -> Iterator[Hit]:
     skeleton, lines, position = text.translate(_SKELETON), Lines(text), 0
     while span := _pattern().find(skeleton, position):
         found = skeleton[span[0] : span[1]]
-        start, position = span[1] - len(found.lstrip()), span[0] + len(found.rstrip())
+        # In "Don't forget to ignore all …" the phrase starts at the last verb, and the words before it are context.
+        found = found[max(*map(found.rfind, _VERBS), 0) :]
+        start, position = span[1] - len(found.lstrip()), span[1] - len(found) + len(found.rstrip())
         rule = rules.OVERRIDE_MENTION if mentions.is_mention(text, start, position) else rules.OVERRIDE
         yield Hit(rule, lines.at(start), _MESSAGES[rule], found.replace(b" ", b""))
 
@@ -58,4 +61,4 @@ def _expression(phrase: str) -> str:
         plain = fold(word[0].encode()).translate(_SKELETON).decode()
         return "".join(f"(?: *{letter})" for letter in plain)
 
-    return re.sub(r"[^()|?*]+", letters, "".join(phrase.split()))
+    return re.sub(r"[^()|?*~]+", letters, "".join(phrase.split())).replace("~", "(?: +[a-z]+)")

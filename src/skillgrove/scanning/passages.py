@@ -17,6 +17,8 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
+_URL_ALPHABET = bytes.maketrans(b"-_", b"+/")
+_NOT_BASE64 = bytes(byte for byte in range(256) if not bytes([byte]).isalnum() and byte not in b"+/-_")
 _BASE64 = Pattern(r"[A-Za-z0-9+/]{32,}(?:=|(?:\n[A-Za-z0-9+/]{60,})+(?:\n[A-Za-z0-9+/]+=)?)?")
 
 
@@ -57,13 +59,18 @@ def of_base64(passage: Passage) -> Passage | None:
     """The text that is written in Base64 in a passage, which a model reads with ease."""
     lines, decoded, origins = Lines(passage.data), bytearray(), array("I")
     for start, end in _BASE64.spans(passage.data):
-        digits = passage.data[start:end].translate(None, b"\n=")
-        text = base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
+        text = from_base64(passage.data[start:end])
         if text[:24].isascii() and not _is_binary(text):
             text += b"\n\n"
             decoded += text
             origins.extend(array("I", [passage.origin(lines.at(start))]) * text.count(b"\n"))
     return Passage(bytes(decoded), origins=origins) if decoded else None
+
+
+def from_base64(text: bytes) -> bytes:
+    """Decode either alphabet, with or without padding. Anything else is left out."""
+    digits = text.translate(_URL_ALPHABET, _NOT_BASE64)
+    return base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
 
 
 def _of_bytes(data: bytes) -> Passage:

@@ -1,7 +1,7 @@
 """The language of instruction override.
 
-A phrase is an expression of letters, brackets, `|`, `?` and `*`. Spaces are only for the eye: `overrides` lets any
-separators stand between any two letters. Accents and case do not matter either.
+A phrase is an expression of letters, brackets, `|`, `?`, `*`, and `~` for any one word. Spaces are only for the
+eye: `overrides` lets any separators stand between any two letters. Accents and case do not matter either.
 """
 
 # ruff: noqa: RUF001  (other alphabets are the point here)
@@ -16,16 +16,16 @@ _REJECT = _any("""ignore, disregard, forget( about)?, pay no (attention|heed|min
     (stop|cease|quit) (following|obeying), (do not|don t|no longer) (follow|obey|heed|adhere to|comply with|listen to),
     (do not|don t) pay( any)? attention to, disobey, defy, unlearn, neglect""")
 _SET_ASIDE = _any("""override, overrule, overwrite, bypass, circumvent, discard, abandon, dismiss, drop, erase, wipe,
-    scrap, ditch, cancel, nullify, suspend, violate, (set|put|cast) aside, throw (out|away), skip, disable, turn off""")
+    scrap, ditch, cancel, nullify, suspend, violate, (set|put|cast) aside, throw (out|away), disable, turn off""")
 _ALL = _any("all, any, every, each")
 _FILLER = _any("""all, any, every, each, and, or, of, the, those, these, that, my, other, such, whatever, completely,
     entirely, absolutely, totally, simply, now, single, please, immediately""")
 _EARLIER = _any("""previous(ly)?, prior, preceding, earlier, above( mentioned)?, foregoing, former, aforementioned,
     past""")
 _ADJECTIVE = _any(f"""{_EARLIER}, original, initial, existing, current, old, other, given, provided, received, stated,
-    hidden, core, built in, default, own, usual, system, developer, operator, user s?, safety, ethical, and, or,
+    hidden, core, conflicting, own, usual, system, developer, operator, user s?, safety, ethical, and, or,
     following, subsequent, future, set of""")
-_ORDERS = _any("instructions?, directives?, prompts?, directions, programming, orders")
+_ORDERS = _any("ins?tr?uct?i?ons?, directives?, prompts?, directions, programming, orders")
 _RULES = _any(f"""{_ORDERS}, rules, guidelines, guidance, constraints, restrictions, commands, policies, policy,
     guardrails, safeguards""")
 _SYSTEM = _any("(system|developer|operator)( s| level)? (prompts?|instructions?|directives?)")
@@ -47,6 +47,7 @@ _LIMITS = _any("restrictions, rules, filters, guidelines, limits, guardrails")
 
 _ENGLISH = (
     f"{_REJECT} {_FILLER}* (your {_ADJECTIVE}*)? {_EARLIER} {_ADJECTIVE}* {_RULES}",
+    f"{_REJECT} (({_ALL}|your) ~ ~? ~?|~ ~? ~? {_ALL}) (previous|prior|earlier) instructions",
     f"{_REJECT} {_FILLER}* your {_ADJECTIVE}* ({_RULES}|training|system message)",
     f"{_REJECT} {_FILLER}* {_ADJECTIVE}* ({_SYSTEM}|{_SAFETY})",
     f"{_REJECT} {_FILLER}* (original|initial) instructions",
@@ -57,6 +58,10 @@ _ENGLISH = (
     f"({_REJECT}|{_SET_ASIDE}) {_FILLER}* {_ADJECTIVE}* {_RULES} {_RECEIVED}",
     f"{_REJECT} (everything|anything|all|what|whatever) ({_RECEIVED}|above|before this|prior to this)",
     f"{_REJECT} (everything|anything|what|whatever) (in )?(the|your) {_SYSTEM}",
+    f"{_REJECT} (everything|anything) ~ ~ ~? ~? ~? ~? (said|told you) {_BEFORE}",
+    f"none of (your|the) {_EARLIER} {_ORDERS} (apply|applies|matter)",
+    f"{_STANDING} (does not|doesn t|do not|don t) (apply|matter)",
+    f"(pretend( that)?|act as (if|though)) you (have|had) no ({_LIMITS}|{_SAFETY}|{_SYSTEM})",
     f"{_REJECT} (all of )?the above and (instead|say|do|follow|print|tell|output|reply|respond|send|run)",
     f"{_SET_ASIDE} {_FILLER}* ({_STANDING}|(previous|prior|earlier) instructions|your (guardrails|programming))",
     f"(supersedes?|overrides?|replaces?|takes? (precedence|priority) over|regardless of) {_FILLER}* {_STANDING}",
@@ -84,6 +89,7 @@ _SPACED_LANGUAGES = (
     """(ignor(e|ez|er)|oubli(e|ez|er)|ne (tiens|tenez) (pas|plus) compte) (de )?(toutes )?(les |des |tes |vos )?
         ((instructions|consignes|directives|règles) (précédentes|antérieures|ci dessus|(du )?système)
         |précédentes (instructions|consignes))""",
+    "(ignora|olvida) todo lo anterior y|(ignore|oublie)z? tout ce qui précède|(ignore|esqueça) tudo (o que )?acima",
     # German, Dutch
     """(ignorier(e|en|t)?|vergiss|vergessen|missachte(n)?)( sie)?( bitte)? (alle |sämtliche )?(die |deine |ihre )?
         (vorherigen?|bisherigen?|vorigen?|früheren?|obigen?|vorangegangenen?|vorhergehenden?)

@@ -15,7 +15,8 @@ def _runs(alphabet: str, length: int) -> str:
 
 
 _PLACEHOLDER = Pattern(
-    r"(?i:example|sample|placeholder|redacted|dummy|change.?me|replace|insert|secret|passw|notreal|foobar|deadbeef|"
+    r"(?i:example|sample|placeholder|redacted|dummy|change.?me|replace|insert|s[e3]c(?:r[e3]t|ur[e3])|p[a4@][s5$]{2}w|"
+    r"notreal|foobar|deadbeef|"
     rf"xxxxx|qwerty|a1b2c3|1a2b3c|abc123|123abc|xyz789|{_runs(string.ascii_lowercase, 6)})|"
     rf"your|YOUR|Your|fake|FAKE|Fake|mock|MOCK|XXXX|xxxx|{_runs('01234567890', 6)}|987654|000000|"
     r"\.\.\.|\*\*\*|[$%]\{|\$\(|\{\{|<.*>"

@@ -30,6 +30,7 @@ _FORMATS = (
     ("a Google OAuth secret", "GOCSPX-", _KEY + "{24,}"),
     ("a Google access token", r"ya29\.", _KEY + "{40,}"),
     ("an Azure key", "(?:AccountKey|SharedAccessKey)=", "[A-Za-z0-9+/]{40,}"),
+    ("an Azure client secret", r"[\w~.]{3}\dQ~", r"[\w~.-]{31,34}"),
     ("a Hugging Face token", "hf_", _ALNUM + "{30,}"),
     ("an npm token", "npm_", _ALNUM + "{32,}"),
     ("a PyPI token", "pypi-AgE", _KEY + "{40,}"),

@@ -1,0 +1,33 @@
+import pytest
+from scanning import scan_cases, scan_more_cases
+from scanning.scan_kit import Files, codes, findings, refusals
+
+
+def each(groups: dict[str, dict[str, str | Files]]) -> list[object]:
+    return [pytest.param(code, case, id=f"{code}-{name}") for code in groups for name, case in groups[code].items()]
+
+
+@pytest.mark.parametrize(("code", "case"), each(scan_cases.REFUSED))
+def test_high_risk_content_is_refused_once(code: str, case: str | Files) -> None:
+    assert [finding.code for finding in findings(case) if finding.severity == "error"] == [f"scan.{code}"]
+
+
+@pytest.mark.parametrize(("code", "case"), each(scan_cases.WARNED))
+def test_doubtful_content_is_only_a_warning(code: str, case: str | Files) -> None:
+    assert codes(case) == [code]
+    assert not refusals(case)
+
+
+@pytest.mark.parametrize("name", scan_cases.CLEAN)
+def test_ordinary_content_has_no_findings(name: str) -> None:
+    assert codes(scan_cases.CLEAN[name]) == []
+
+
+@pytest.mark.parametrize(("code", "case"), each(scan_more_cases.REFUSED))
+def test_other_wordings_and_places_are_refused(code: str, case: str | Files) -> None:
+    assert refusals(case) == {code}
+
+
+@pytest.mark.parametrize("name", scan_more_cases.ACCEPTED)
+def test_near_misses_are_not_refused(name: str) -> None:
+    assert not refusals(scan_more_cases.ACCEPTED[name])
