@@ -16,6 +16,8 @@ import mcp
 from mcp.client.streamable_http import streamable_http_client
 from mcp.extensions.skills.client import SkillsClientExtension
 
+from support import skill_text, zipped
+
 COMMAND = [sys.executable, "-m", "skillgrove"]
 MODERN = "2026-07-28"
 MODERN_META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
@@ -37,7 +39,7 @@ class Machine:
     def __init__(self, home):
         self.home = home
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("SKILLGROVE_", "XDG_"))}
-        self.env = inherited | {"HOME": str(home)}
+        self.env = inherited | {"HOME": str(home), "KF_RULE_CACHE_DIR": str(home.parent / "rule-cache")}
         self._servers = []
 
     def run(self, *args, env=None, cwd=None, stdin=""):
@@ -149,6 +151,21 @@ class Server:
 
     def listed(self, arguments=None, **options):
         return [skill["name"] for skill in self.tool("list_skills", arguments, **options)["skills"]]
+
+    def push(self, name, body="Do the thing.\n", query="", files=None, extra="", **options):
+        archive = zipped({"SKILL.md": skill_text(name, body=body, extra=extra)} | (files or {}), {"run.sh": 0o100755})
+        return self.request("POST", f"/v1/skills/{name}/revisions{query}", archive, **options)
+
+    def user(self, name, role, *scopes):
+        """Add a user, and give a token of theirs."""
+        assert self.request("POST", "/v1/users", {"name": name, "role": role}).status == 201
+        return self.new_token(user=name, scopes=scopes)["token"]
+
+    def new_token(self, token=ADMIN, **wanted):
+        return self.request("POST", "/v1/tokens", {"name": "test"} | wanted, token=token).json
+
+    def env(self, token=None):
+        return {"SKILLGROVE_URL": self.url, "SKILLGROVE_TOKEN": token or self.token}
 
     def instructions(self, **options):
         return self.rpc("server/discover", modern=True, **options).json["result"]["instructions"]

@@ -2,6 +2,8 @@
 
 import io
 import os
+import random
+import string
 import tarfile
 import time
 import zipfile
@@ -10,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from skillgrove.limits import PackageLimits
+from skillgrove.packages import archives
+from skillgrove.packages.document import Naming
 from skillgrove.packages.entries import Entry
 from skillgrove.packages.package import read_package
 from skillgrove.sources.folders import SkillFolder, read_folder
@@ -20,6 +24,11 @@ REPOSITORY = Path(__file__).parent.parent
 
 def skill_text(name, description=None, body="Do the thing.\n", extra=""):
     return f"---\nname: {name}\ndescription: {description or f'About {name}.'}\n{extra}---\n{body}"
+
+
+def fake_key(seed=1):
+    """Has the shape of a GitHub token, and is not one."""
+    return "ghp_" + "".join(random.Random(seed).choices(string.ascii_letters + string.digits, k=36))
 
 
 def as_bytes(content):
@@ -41,11 +50,15 @@ def write_skill(root, name, description=None, body="Do the thing.\n", extra="", 
 
 def read_text(content, folder="demo", limits=LIMITS):
     """Read a package that is only a SKILL.md."""
-    return read_package([Entry("SKILL.md", "file", lambda size: as_bytes(content)[:size])], folder, limits)
+    return read_package([Entry("SKILL.md", "file", lambda size: as_bytes(content)[:size])], Naming(folder), limits)
 
 
 def read_dir(path, limits=LIMITS):
     return read_folder(SkillFolder(str(path), os.path.realpath(path)), limits)
+
+
+def read_archive(data, limits=LIMITS):
+    return archives.read_archive(data, Naming(), limits)
 
 
 def codes(reading):

@@ -6,8 +6,11 @@ import tempfile
 from pathlib import Path
 
 
-def replace_file(path: Path, content: bytes, *, secret: bool = False) -> None:
-    """Write through any link, keeping the file's mode. A new or secret file is readable by its owner alone."""
+def replace_file(path: Path, content: bytes, *, secret: bool = False, shared: bool = False) -> None:
+    """Write through any link, keeping the file's mode unless it is `secret`.
+
+    A new file is for its owner alone unless it is `shared`.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     # The final `~` makes a watching server pass over the draft, as it does over editors' backups.
@@ -19,6 +22,8 @@ def replace_file(path: Path, content: bytes, *, secret: bool = False) -> None:
             os.fsync(descriptor)
         if path.exists() and not secret:
             shutil.copymode(path, draft)
+        elif shared:
+            os.chmod(draft, 0o644)
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)

@@ -29,6 +29,8 @@ class PackageLimits:
 @dataclass(frozen=True, kw_only=True)
 class Limits(PackageLimits):
     max_request_bytes: int = 4 * MIB
-    """Most bytes in one MCP request over HTTP."""
+    """Most bytes in one HTTP request, other than a publish."""
     max_cache_bytes: int = 64 * MIB
     """Most bytes in each of the two memory caches: file contents and encoded answers."""
+    max_link_seconds: int = 300
+    """How long a download link works."""

@@ -214,7 +214,8 @@ def test_refusals_name_the_line_and_the_fix(text, code, line):
         "surfaces: agent\ntools:\n  - a__b\n  - c__*\nmodels:\n  draft: m-1\n  image: v/m:2\n",
         'metadata:\n  surfaces: agent\n  tools: a__b c__*\n  models: "draft=m-1 image=v/m:2"\n',
         'metadata:\n  surfaces: "[agent]"\n  tools: a__b, c__*\n  models: "draft: m-1, image: v/m:2"\n',
-        'metadata:\n  surfaces: Agent\n  tools: \'["a__b", "c__*"]\'\n  models: \'{"draft": "m-1", "image": "v/m:2"}\'\n',
+        "metadata:\n  surfaces: Agent\n"
+        '  tools: \'["a__b", "c__*"]\'\n  models: \'{"draft": "m-1", "image": "v/m:2"}\'\n',
     ],
 )
 def test_our_fields_are_read_at_the_top_or_as_metadata_text(extra):

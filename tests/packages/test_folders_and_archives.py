@@ -8,10 +8,9 @@ import zipfile
 import pytest
 
 from skillgrove.limits import PackageLimits
-from skillgrove.packages.archives import read_archive
 from skillgrove.sources.discovery import discover
 
-from support import LIMITS, paths_in, read_dir, skill_text, tarred, write_files, write_skill, zipped
+from support import LIMITS, paths_in, read_archive, read_dir, skill_text, tarred, write_files, write_skill, zipped
 
 FILES = {"SKILL.md": skill_text("demo"), "refs/é 語.md": "text", "a.xsd": "<x/>", "LICENSE": "MIT", "x.tar.gz": b"\0"}
 LINK = 0o120777

@@ -7,9 +7,8 @@ from mcp.extensions.skills.types import Skill
 
 from skillgrove.delivery import paging
 from skillgrove.packages.advice import format_findings, remote_findings
-from skillgrove.packages.archives import read_archive
 
-from support import LIMITS, read_text, skill_text, tarred, zipped
+from support import LIMITS, read_archive, read_text, skill_text, tarred, zipped
 
 PIECES = [
     *"\"'[]{}#:,-|>*&!%@`\\?~ \t",

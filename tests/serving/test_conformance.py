@@ -2,13 +2,11 @@
 
 import json
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import REPOSITORY, require
+from support import REPOSITORY
 
 BOTH = ["tools-list", "resources-list", "prompts-list", "dns-rebinding-protection"]
 SCENARIOS = [
@@ -17,24 +15,6 @@ SCENARIOS = [
     *((name, "2026-07-28") for name in ("server-stateless", "caching")),
     *((f"sep-2640-skills-{name}", None) for name in ("enumeration", "manifest", "directory")),
 ]
-
-
-@pytest.fixture
-def node_tool(machine):
-    node = shutil.which("node")
-    version = subprocess.check_output([node, "--version"], text=True) if node else "v0"
-    require(int(version[1:].split(".")[0]) >= 24, "Node 24")
-
-    def run(name, *args):
-        program = REPOSITORY / "tests/node/node_modules/.bin" / name
-        require(program.exists(), "`npm ci` in tests/node")
-        done = subprocess.run(
-            [program, *args], env=machine.env, cwd=machine.home, capture_output=True, text=True, timeout=300
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
 
 
 @pytest.fixture(scope="module")

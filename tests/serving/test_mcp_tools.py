@@ -19,6 +19,8 @@ def test_a_load_has_the_documented_shape(private, library):
         "tools": ["pager__page"],
         "models": {"draft": "small-1"},
         "tool_schemas": [],
+        "scripts": ["scripts/run.sh"],
+        "note": "This skill has scripts. To run them, load it again with download: true.",
         "error": None,
     }
 

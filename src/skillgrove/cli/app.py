@@ -3,13 +3,15 @@
 import sys
 from collections.abc import Callable
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Env
 
 from skillgrove import __version__
-from skillgrove.cli import browse, connect, serve, validate
+from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, validate
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
+
+Commands = dict[str, Callable[..., object]]
 
 
 def build_app() -> App:
@@ -19,18 +21,44 @@ def build_app() -> App:
         version=__version__,
         config=Env("SKILLGROVE_", command=False),
         default_parameter=Parameter(negative=()),
+        group_commands=Group("Options", sort_key=9),
     )
-    commands: dict[str, Callable[..., object]] = {
-        "serve": serve.serve,
-        "mcp": serve.mcp,
-        "connect": connect.connect,
-        "validate": validate.validate,
-        "list": browse.list_skills,
-        "search": browse.search,
-        "show": browse.show,
+    tokens: Commands = {"create": accounts.create_token, "list": accounts.list_tokens, "revoke": accounts.revoke_token}
+    users: Commands = {"add": accounts.add_user, "list": accounts.list_users, "set": accounts.set_user}
+    waivers: Commands = {"add": admin.add_waiver, "list": admin.list_waivers, "remove": admin.remove_waiver}
+    sections: dict[str, Commands] = {
+        "Serve": {"serve": serve.serve, "mcp": serve.mcp, "connect": connect.connect},
+        "Find and install": {
+            "list": browse.list_skills,
+            "search": browse.search,
+            "show": browse.show,
+            "diff": browse.diff,
+            "install": install.install,
+            "uninstall": install.uninstall,
+        },
+        "Publish": {
+            "validate": validate.validate,
+            "push": publish.push,
+            "import": publish.import_skills,
+            "yank": publish.yank,
+            "access": publish.access,
+        },
+        "Sign in": {
+            "login": accounts.login,
+            "logout": accounts.logout,
+            "whoami": accounts.whoami,
+            "token": _register(App(help="Make, list and revoke tokens."), tokens),
+        },
+        "Administer": {
+            "user": _register(App(help="Add, list and change users."), users),
+            "waiver": _register(App(help="Let scan findings pass, one exact file at a time."), waivers),
+            "quarantine": admin.quarantine,
+            "purge": admin.purge,
+            "audit": admin.audit,
+        },
     }
-    for position, (name, command) in enumerate(commands.items()):
-        app.command(command, name=name, sort_key=position)
+    for position, (title, commands) in enumerate(sections.items()):
+        _register(app, commands, Group(title, sort_key=position))
     return app
 
 
@@ -46,3 +74,13 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         fail(SkillgroveError("system_error", str(error), "Check the path, its permissions and the free disk space."))
+
+
+def _register(app: App, commands: Commands, group: Group | None = None) -> App:
+    for position, (name, command) in enumerate(commands.items()):
+        if isinstance(command, App):
+            command.group, command.sort_key = group or (), position
+            app.command(command, name=name)
+        else:
+            app.command(command, name=name, group=group, sort_key=position)
+    return app

@@ -1,25 +1,23 @@
-"""`skillgrove list`, `search` and `show`: reading a running server."""
+"""`skillgrove list`, `search`, `show` and `diff`: reading a running server."""
 
-import shutil
 import sys
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from skillgrove.cli.options import Json, Token, Url
-from skillgrove.cli.output import say, say_json
+from skillgrove import api
+from skillgrove.cli.findings import show_findings
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, split_revision
+from skillgrove.cli.output import say, say_json, table
 
-if TYPE_CHECKING:
-    from skillgrove.client.rest import SkillSummary
-
-Surface = Annotated[Literal["mcp", "agent"] | None, Parameter(help="Only skills for this surface.")]
+Surface = Annotated[api.Surface | None, Parameter(help="Only skills for this surface.")]
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def list_skills(*, surface: Surface = None, url: Url = None, token: Token = None, json: Json = False) -> None:
+def list_skills(*, surface: Surface = None, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
     """List a server's skills."""
-    from skillgrove.client.rest import Client
-
-    _table(Client(url, token).skills(surface=surface or ""), "The server has no skills.", json=json)
+    with server.client() as client:
+        _skills(client.skills(surface=surface), "The server has no skills.", json=json)
 
 
 def search(
@@ -28,9 +26,8 @@ def search(
     *more: Annotated[str, Parameter(show=False)],
     limit: int = 10,
     surface: Surface = None,
-    url: Url = None,
-    token: Token = None,
     json: Json = False,
+    server: Server = DEFAULT_SERVER,
 ) -> None:
     """Search a server's skills, best first.
 
@@ -38,43 +35,94 @@ def search(
         query: Words about the task.
         limit: The most skills to show.
     """
-    from skillgrove.client.rest import Client
+    with server.client() as client:
+        _skills(
+            client.skills(query=" ".join((query, *more)), surface=surface, limit=limit), "No skill matches.", json=json
+        )
 
-    found = Client(url, token).skills(query=" ".join((query, *more)), surface=surface or "", limit=limit)
-    _table(found, "No skill matches.", json=json)
+
+def show(name: str, /, *, resource: str = "", json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Show a skill: its owner, history, files, scan report and SKILL.md.
+
+    Args:
+        name: NAME, or NAME@REV.
+        resource: Print only this file, such as SKILL.md.
+    """
+    name, number = split_revision(name)
+    with server.client() as client:
+        history = client.history(name)
+        number = number or history["current"]
+        if resource:
+            content = client.file(name, number or history["data"][0]["version"], resource)
+            return _file(name, number, resource, content, json=json)
+        # A skill whose revisions are all retired has a history and nothing else.
+        revision = client.revision(name, number) if number else None
+        body = client.file(name, number, "SKILL.md").decode() if number else None
+    if json:
+        access = {key: value for key, value in history.items() if key != "data"}
+        return say_json({"name": name, **(revision or {}), **access, "revisions": history["data"], "body": body})
+    _overview(name, history)
+    if revision and body:
+        say((f"\nRevision {revision['version']}", "bold"), f"  {revision['checksum']}")
+        table([(f"  {f['path']}", f"{f['size']:,} bytes", "executable" * f["executable"]) for f in revision["files"]])
+        say(("\nScanned", "bold"), ":" if revision["findings"] else ", with no findings.")
+        show_findings("", revision["findings"])
+        say("\n", body.rstrip("\n"))
+    return None
 
 
-def show(name: str, /, *, resource: str = "", url: Url = None, token: Token = None, json: Json = False) -> None:
-    """Print a skill's SKILL.md as it is served, or one of its files.
+def diff(
+    name: str, old: int | None = None, new: int | None = None, /, *, json: Json = False, server: Server = DEFAULT_SERVER
+) -> None:
+    """Show what changed between two revisions of a skill.
 
     Args:
         name: The skill's name.
-        resource: A file's path, or a file name that is unique in the package.
+        old: By default, the revision before the last.
+        new: By default, the last revision.
     """
-    import msgspec
-
-    from skillgrove.client.rest import Client
-
-    skill = Client(url, token).skill(name, resource)
-    text = skill.body or skill.content or ""
+    with server.client() as client:
+        found = client.diff(name, old, new)
     if json:
-        say_json(msgspec.to_builtins(skill))
-    elif sys.stdout.isatty():
-        say(text.replace("\r\n", "\n").rstrip("\n"))
-    else:
-        sys.stdout.buffer.write(text.encode())
-
-
-def _table(skills: "list[SkillSummary]", when_empty: str, *, json: bool) -> None:
-    import msgspec
-
-    if json:
-        return say_json({"skills": msgspec.to_builtins(skills)})
-    if not skills:
-        return say(when_empty, err=True)
-    width = max(len(skill.name) for skill in skills)
-    room = max(shutil.get_terminal_size().columns - width - 8, 20) if sys.stdout.isatty() else sys.maxsize
-    for skill in skills:
-        description = skill.description if len(skill.description) <= room else skill.description[: room - 1] + "…"
-        say((skill.name.ljust(width), "bold"), (f"  {skill.version:>3}  ", "dim"), description)
+        return say_json(found)
+    say(f"{name}: revision {found['old']} to {found['new']}", "" if found["files"] else ", no change", err=True)
+    for change in found["files"]:
+        if change["note"]:
+            say((f"{change['change']} {change['path']}: {change['note']}", "bold"))
+        for line in (change["diff"] or "").split("\n")[:-1]:
+            say((line, _DIFF_STYLES.get(line[:1], "")))
     return None
+
+
+def _skills(skills: list[api.SkillSummary], when_empty: str, *, json: bool) -> None:
+    if json:
+        say_json({"skills": skills})
+    else:
+        table([(skill["name"], skill["version"], skill["description"]) for skill in skills], empty=when_empty)
+
+
+def _overview(name: str, history: api.History) -> None:
+    owners = ", ".join(filter(None, (history["owner"], *history["co_owners"])))
+    say(
+        (name, "bold"),
+        f"  {'public' if history['public'] else 'private'}",
+        f", owned by {owners}" if owners else "",
+        "\n",
+    )
+    rows = []
+    for revision in history["data"]:
+        status = "current" if revision["version"] == history["current"] else revision["status"]
+        source = revision["source"]
+        origin = source and f"from {source['url']} {source['path']} {(source['commit'] or '')[:12]}".strip()
+        remarks = "; ".join(filter(None, (revision["reason"], origin)))
+        rows.append((f"  {revision['version']}", revision["created_at"], revision["author"] or "", status, remarks))
+    table(rows)
+
+
+def _file(name: str, number: int | None, path: str, content: bytes, *, json: bool) -> None:
+    if json:
+        say_json({"name": name, "version": number, "resource": path, "content": content.decode(errors="replace")})
+    elif sys.stdout.isatty():
+        say(content.decode(errors="replace").replace("\r\n", "\n").rstrip("\n"))
+    else:
+        sys.stdout.buffer.write(content)

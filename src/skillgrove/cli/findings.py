@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from skillgrove import api
 from skillgrove.cli.output import say
 from skillgrove.packages.findings import Finding
 
@@ -15,19 +16,17 @@ def short(path: str) -> str:
     return os.path.relpath(path) if path == here or path.startswith(here + os.sep) else path
 
 
-def show_findings(package: str, findings: Iterable[Finding], *, err: bool = False) -> None:
+def as_json(findings: Iterable[Finding]) -> list[api.Finding]:
+    return [api.finding(finding) for finding in findings]
+
+
+def show_findings(package: str, findings: Iterable[api.Finding], *, err: bool = False) -> None:
     """`path:line:` first, which editors and terminals can open."""
     for finding in findings:
-        place = short(os.path.normpath(os.path.join(package, finding.file)))
-        label = (finding.severity, _STYLES[finding.severity])
-        say(
-            (f"{place}:{finding.line}: ", "bold"), label, f": {finding.message} ", (f"[{finding.code}]", "dim"), err=err
-        )
-        say(("    Fix: ", "dim"), finding.fix, err=err)
-
-
-def as_json(findings: Iterable[Finding]) -> list[dict[str, object]]:
-    return [
-        {"code": f.code, "severity": f.severity, "file": f.file, "line": f.line, "message": f.message, "fix": f.fix}
-        for f in findings
-    ]
+        place = f"{short(os.path.normpath(os.path.join(package, finding['file'])))}:{finding['line']}: "
+        label = finding["severity"], _STYLES[finding["severity"]]
+        say((place, "bold"), label, f": {finding['message']} ", (f"[{finding['code']}]", "dim"), err=err)
+        if "waived" in finding:
+            say(("    Waived by an admin. ", "dim"), finding["waived"], err=err)
+        else:
+            say(("    Fix: ", "dim"), finding["fix"], err=err)

@@ -1,17 +1,77 @@
 """Options that several commands share."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
+from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits, PackageLimits
 
-_LIMITS = Parameter(name="*", group=Group("Limits", sort_key=1))
+if TYPE_CHECKING:
+    from skillgrove.client.rest import Client
+
+_LIMITS = Parameter(name="*", group=Group("Limits", sort_key=2))
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 DataDir = Annotated[Path | None, Parameter(help="Where the store is kept. By default each set of folders has its own.")]
-Url = Annotated[str | None, Parameter(help="The server. By default, the one last started on this machine.")]
-Token = Annotated[str | None, Parameter(help="By default, the one saved on this machine for that server.")]
 ServerLimits = Annotated[Limits | None, _LIMITS]
 ReadingLimits = Annotated[PackageLimits | None, _LIMITS]
+# Not SKILLGROVE_PUBLIC: someone who set that for `serve`, where it lasts one run, did not mean to publish for good.
+Visibility = Annotated[
+    bool | None,
+    Parameter(
+        negative="--private",
+        allow_config=False,
+        env_var="SKILLGROVE_PUBLISH_PUBLIC",
+        help="Let anyone read it, or only people with a token. New skills are private; others stay as they are.",
+    ),
+]
+
+
+@Parameter(name="*", group=Group("Server", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    url: str | None = None
+    """By default, the one last logged in to, else the one last started on this machine."""
+    token: str | None = None
+    """By default, the one saved on this machine for that server."""
+
+    def client(self) -> "Client":
+        from skillgrove.client.rest import Client
+
+        return Client(self.url, self.token)
+
+
+DEFAULT_SERVER = Server()
+
+
+def split_revision(text: str) -> tuple[str, int | None]:
+    """`NAME` or `NAME@REV`."""
+    name, at, revision = text.partition("@")
+    if not at or revision == "latest":
+        return name, None
+    if not re.fullmatch(r"v?[1-9]\d{0,9}", revision, re.ASCII):
+        raise SkillgroveError(
+            "invalid_request", f"{revision!r} is not a revision.", f"Give its number, as in {name}@3."
+        )
+    return name, int(revision.removeprefix("v"))
+
+
+def exact_revision(text: str) -> tuple[str, int]:
+    name, number = split_revision(text)
+    if number is None:
+        raise SkillgroveError(
+            "invalid_request", f"Say which revision, as in {name}@3.", f"`skillgrove show {name}` lists them."
+        )
+    return name, number
+
+
+def seconds(text: str) -> int:
+    if not (parts := re.fullmatch(r"([1-9]\d{0,8}) ?([smhdwy])", text.strip(), re.ASCII)):
+        hint = "Give a number and a unit: s, m (minutes), h, d, w or y, as in 30d."
+        raise SkillgroveError("invalid_request", f"{text!r} is not a length of time.", hint)
+    return int(parts[1]) * _UNITS[parts[2]]

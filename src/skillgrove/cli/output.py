@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 from skillgrove.errors import SkillgroveError
@@ -37,6 +38,21 @@ def say_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
 
 
+def table(rows: Sequence[Sequence[object]], *, empty: str = "", clip: bool = True) -> None:
+    """Aligned columns. On a terminal the last one is cut to fit, if `clip`."""
+    if not rows and empty:
+        say(empty, err=True)
+    cells = [[" ".join(str(cell).split("\n")) for cell in row] for row in rows]
+    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
+    room = max(shutil.get_terminal_size().columns - sum(widths[:-1]), 20) if clip and sys.stdout.isatty() else None
+    lines = []
+    for *first, last in cells:
+        last = last if room is None or len(last) <= room else last[: room - 1] + "…"
+        lines.append(("".join(cell.ljust(width) for cell, width in zip(first, widths, strict=False)) + last).rstrip())
+    if lines:
+        say("\n".join(lines))
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
@@ -49,6 +65,8 @@ def own_command() -> str:
 
 
 def fail(error: SkillgroveError) -> NoReturn:
+    if "--json" in sys.argv:
+        print(json.dumps({"error": {"code": error.code, "message": error.message, "hint": error.hint}}))
     say(("error: ", "bold red"), error.message, err=True)
     say(f"  {error.hint}", err=True)
     sys.exit(1)

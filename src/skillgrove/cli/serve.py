@@ -45,7 +45,7 @@ def serve(
         json: Print one JSON object a line: the start, then each change.
     """
     roots = _begin(dirs)
-    from skillgrove.access.tokens import admin_token_file, ensure_admin_token
+    from skillgrove.access.first_token import admin_token_file, ensure_admin_token
     from skillgrove.server import http
     from skillgrove.server.hosts import HostRules
     from skillgrove.server.service import open_service
@@ -62,7 +62,9 @@ def serve(
         def prepare(stopping: threading.Event) -> None:
             statuses = service.folders.load(lambda items, label: _until(stopping, items, label))
             _settle_memory()
-            report.started(statuses, {"url": url, "public": public, "token_file": str(token_file)})
+            report.started(
+                statuses, service.registry.pushed_count, {"url": url, "public": public, "token_file": str(token_file)}
+            )
             _explain(report, url, token_file, public=public)
             service.watcher.start()
 
@@ -84,7 +86,7 @@ def mcp(
 
     report = Report(roots, err=True)
     with open_service(roots, data_dir, limits or Limits(), public=False, report=report.changed) as service:
-        report.started(service.folders.load(progress.track), {})
+        report.started(service.folders.load(progress.track), service.registry.pushed_count, {})
         _settle_memory()
         service.watcher.start()
         stdio.run(service.library, surface)
@@ -124,7 +126,7 @@ def _save_login(url: str, token: str) -> None:
 
 
 def _explain(report: Report, url: str, token_file: Path, *, public: bool) -> None:
-    access = "public for this run: reading needs no token" if public else "private: callers need a token"
+    access = "the folders' skills are public for this run" if public else "private: callers need a token"
     report.say(("\nMCP    ", "bold"), f"{url}/mcp")
     report.say(("REST   ", "bold"), f"{url}/v1/skills, described at {url}/docs")
     report.say(("Access ", "bold"), access)
@@ -133,4 +135,4 @@ def _explain(report: Report, url: str, token_file: Path, *, public: bool) -> Non
     if not public:
         report.say(f'  export SKILLGROVE_TOKEN="$(cat {shlex.quote(str(token_file))})"')
     report.say(f"  {own_command()} connect claude-code --url {url}{' --public' if public else ''} --write")
-    report.say("\nWatching for edits. Ctrl-C stops.")
+    report.say("\n", "Watching for edits. " if report.roots else "", "Ctrl-C stops.")

@@ -26,27 +26,32 @@ class Report:
     err: bool = False
     as_json: bool = False
 
-    def started(self, statuses: "list[Status]", facts: dict[str, object]) -> None:
+    def started(self, statuses: "list[Status]", pushed: int, facts: dict[str, object]) -> None:
         if self.as_json:
             return _event("ready", **facts, skills=[_described(status) for status in statuses])
         served = [status for status in statuses if status.version]
-        where = ", ".join(map(short, self.roots)) or "no folder"
-        self.say((f"Serving {count(len(served), 'skill')}", "bold green"), f" from {where}")
+        where = ", ".join(map(short, self.roots))
+        if self.roots:
+            self.say((f"Serving {count(len(served), 'skill')}", "bold green"), f" from {where}")
+        if pushed or not self.roots:
+            self.say((f"Serving {count(pushed, 'pushed skill')}", "bold green"), ". Add more with push or import.")
         names = sorted(status.name or "" for status in served)
         if names:
             more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
             self.say(
                 textwrap.indent(textwrap.fill(", ".join(names[:_MOST_NAMES]) + more, 110, break_on_hyphens=False), "  ")
             )
-        elif not statuses:
-            self.say(
-                "  A skill is a folder with a SKILL.md in it. ", "Add one, and it is served." if self.roots else ""
-            )
+        elif self.roots and not statuses:
+            self.say("  A skill is a folder with a SKILL.md in it. Add one, and it is served.")
 
         self._notes(
             "Repaired in the served copy", [(s, f) for s in served for f in s.findings if f.severity == "repair"]
         )
         self._notes("Files left out", [(s, f) for s in served for f in s.findings if f.code in _LEFT_OUT])
+        self._notes("Scan warnings", [(s, f) for s in served for f in s.findings if f.digest and not _stops(f)])
+        self._notes(
+            "Pushed skills hidden", [(s, f) for s in served for f in s.findings if f.code == "hides_pushed_skill"]
+        )
         unserved = [status for status in statuses if not status.version]
         copies = [status for status in unserved if any(f.code == "duplicate_skill" for f in status.findings)]
         self._faults("Left out", [status for status in unserved if status not in copies])
@@ -74,7 +79,7 @@ class Report:
                 self._line("served", new, ("serving", "green"), f" {new.name}, revision {new.version}")
             if not self.as_json:
                 seen = old.findings if old else ()
-                show_findings(new.path, [f for f in new.findings if f not in seen or _stops(f)], err=self.err)
+                show_findings(new.path, as_json(f for f in new.findings if f not in seen or _stops(f)), err=self.err)
 
     def say(self, *pieces: Piece) -> None:
         if not self.as_json:
@@ -97,7 +102,7 @@ class Report:
         if statuses:
             self.say((f"\n{title}: {len(statuses):,}", "bold"))
         for status in statuses:
-            show_findings(status.path, [f for f in status.findings if _stops(f)] or status.findings, err=self.err)
+            show_findings(status.path, as_json([*filter(_stops, status.findings)] or status.findings), err=self.err)
 
 
 def _stops(finding: Finding) -> bool:

@@ -13,7 +13,7 @@ from skillgrove.limits import PackageLimits
 def validate(
     *paths: Path, strict: bool = False, fix: bool = False, json: Json = False, limits: ReadingLimits = None
 ) -> int:
-    """Check skills without a server. Exits with 1 if any would be refused.
+    """Check and scan skills without a server. Exits with 1 if any would be refused.
 
     Args:
         paths: Folders to search for skills, or archives. By default, this folder.
@@ -39,7 +39,7 @@ def validate(
         return 1 if refused else 0
 
     for verdict in verdicts:
-        show_findings(verdict.path, verdict.findings)
+        show_findings(verdict.path, as_json(verdict.findings))
     tally = Counter(finding.severity for verdict in verdicts for finding in verdict.findings)
     totals = ", ".join(count(tally[severity], severity) for severity in ("error", "repair", "warning"))
     outcome = f"{count(len(verdicts), 'skill')}: {len(verdicts) - refused:,} accepted, {refused:,} refused"

@@ -1,84 +1,108 @@
-"""A typed client for a server's REST API."""
+"""A typed client for the REST API."""
 
-from typing import TypeVar
 from urllib.parse import quote
 
-import httpx2
-import msgspec
-
-from skillgrove.client import logins
-from skillgrove.errors import SkillgroveError
-
-_T = TypeVar("_T")
+from skillgrove import api
+from skillgrove.client.connection import Connection
 
 
-class SkillSummary(msgspec.Struct):
-    name: str
-    description: str
-    surfaces: list[str]
-    tools: list[str]
-    models: dict[str, str]
-    resources: list[str]
-    version: int
-    checksum: str
+class Client(Connection):
+    def skills(
+        self, *, query: str = "", surface: str | None = None, limit: int | None = None
+    ) -> list[api.SkillSummary]:
+        return self.call("GET", "/v1/skills", api.SkillList, q=query, surface=surface, limit=limit)["data"]
+
+    def skill(self, name: str, resource: str = "") -> api.SkillText:
+        return self.call("GET", _skill(name), api.SkillText, resource=resource)
+
+    def history(self, name: str) -> api.History:
+        return self.call("GET", f"{_skill(name)}/revisions", api.History)
+
+    def revision(self, name: str, number: int) -> api.RevisionDetail:
+        return self.call("GET", _revision(name, number), api.RevisionDetail)
+
+    def file(self, name: str, number: int, path: str) -> bytes:
+        return self.send("GET", f"{_revision(name, number)}/files/{quote(path, safe='')}").content
+
+    def archive(self, name: str, number: int) -> bytes:
+        return self.send("GET", f"{_revision(name, number)}/archive.zip").content
+
+    def diff(self, name: str, old: int | None, new: int | None) -> api.Diff:
+        return self.call("GET", f"{_skill(name)}/diff", api.Diff, old=old, new=new)
+
+    def publish(
+        self, name: str, archive: bytes, public: bool | None, source: api.Source | None = None, replace: bool = False
+    ) -> api.Published:
+        origin = {"source": source["url"], "path": source["path"], "commit": source["commit"]} if source else {}
+        route = f"{_skill(name)}/revisions"
+        return self.call("POST", route, api.Published, archive, public=public, replace=replace or None, **origin)
+
+    def set_access(
+        self, name: str, public: bool | None, owner: str | None, add: list[str], remove: list[str]
+    ) -> api.Access:
+        change = {"public": public, "owner": owner, "add_co_owners": add, "remove_co_owners": remove}
+        return self.call("PATCH", _skill(name), api.Access, change)
+
+    def retire(self, kind: str, name: str, number: int, reason: str | None, *, undo: bool) -> api.Retired:
+        """`kind` is "yank" or "quarantine"."""
+        route = f"{_revision(name, number)}/{kind}"
+        return (
+            self.call("DELETE", route, api.Retired)
+            if undo
+            else self.call("PUT", route, api.Retired, {"reason": reason})
+        )
+
+    def purge(self, name: str, number: int, reason: str) -> api.Purged:
+        return self.call("POST", f"{_revision(name, number)}/purge", api.Purged, {"reason": reason})
+
+    def waivers(self) -> list[api.Waiver]:
+        return self.call("GET", "/v1/waivers", api.WaiverList)["data"]
+
+    def waive(self, code: str, file: str, digest: str, reason: str) -> api.Waiver:
+        return self.call(
+            "POST", "/v1/waivers", api.Waiver, {"code": code, "file": file, "digest": digest, "reason": reason}
+        )
+
+    def remove_waiver(self, waiver_id: str) -> api.Waiver:
+        return self.call("DELETE", f"/v1/waivers/{quote(waiver_id, safe='')}", api.Waiver)
+
+    def identity(self) -> api.Identity:
+        return self.call("GET", "/v1/me", api.Identity)
+
+    def users(self) -> list[api.User]:
+        return self.call("GET", "/v1/users", api.UserList)["data"]
+
+    def add_user(self, name: str, role: str) -> api.User:
+        return self.call("POST", "/v1/users", api.User, {"name": name, "role": role})
+
+    def change_user(self, name: str, role: str | None, disabled: bool | None) -> api.User:
+        return self.call("PATCH", f"/v1/users/{quote(name, safe='')}", api.User, {"role": role, "disabled": disabled})
+
+    def tokens(self) -> list[api.Token]:
+        return self.call("GET", "/v1/tokens", api.TokenList)["data"]
+
+    def create_token(self, name: str, user: str | None, scopes: list[str], expires_in: int | None) -> api.NewToken:
+        wanted = {"name": name, "user": user, "scopes": scopes, "expires_in": expires_in}
+        return self.call("POST", "/v1/tokens", api.NewToken, wanted)
+
+    def revoke_token(self, token_id: int) -> list[api.Token]:
+        return self.call("DELETE", f"/v1/tokens/{token_id}", api.TokenList)["data"]
+
+    def audit(self, limit: int, **filters: str | None) -> list[api.AuditEvent]:
+        events: list[api.AuditEvent] = []
+        cursor = None
+        while True:
+            page = self.call(
+                "GET", "/v1/audit", api.AuditPage, limit=min(limit - len(events), 1000), cursor=cursor, **filters
+            )
+            events, cursor = events + page["data"], page["next_cursor"]
+            if cursor is None or len(events) >= limit:
+                return events
 
 
-class SkillText(msgspec.Struct, omit_defaults=True):
-    name: str
-    version: int
-    checksum: str
-    resources: list[str]
-    tools: list[str]
-    models: dict[str, str]
-    body: str | None = None
-    resource: str | None = None
-    content: str | None = None
+def _skill(name: str) -> str:
+    return f"/v1/skills/{quote(name, safe='', errors='replace')}"
 
 
-class _SkillList(msgspec.Struct):
-    data: list[SkillSummary]
-
-
-class _Problem(msgspec.Struct):
-    code: str
-    detail: str
-    hint: str
-
-
-class Client:
-    def __init__(self, url: str | None, token: str | None) -> None:
-        """Without a URL, the server last started here. A saved token goes only to the server it was saved for."""
-        saved = logins.load() if not (url and token) else logins.Logins()
-        if not (url := url or saved.local):
-            hint = "Start one with `skillgrove serve DIR`, or give --url or SKILLGROVE_URL."
-            raise SkillgroveError("no_server", "No server has been started on this machine.", hint)
-        url = url.strip().partition("?")[0].rstrip("/").removesuffix("/mcp")
-        self._url = url if "://" in url else f"http://{url}"
-        self._token = token or saved.tokens.get(self._url.replace("://localhost:", "://127.0.0.1:"))
-
-    def skills(self, *, query: str = "", surface: str = "", limit: int | None = None) -> list[SkillSummary]:
-        return self._get("/v1/skills", _SkillList, q=query, surface=surface, limit=limit).data
-
-    def skill(self, name: str, resource: str = "") -> SkillText:
-        return self._get(f"/v1/skills/{quote(name, safe='')}", SkillText, resource=resource)
-
-    def _get(self, path: str, shape: type[_T], **params: str | int | None) -> _T:
-        headers = {b"authorization": f"Bearer {self._token.strip()}".encode()} if self._token else {}
-        # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
-        is_local = self._url.startswith(("http://127.", "http://localhost:", "http://[::1]"))
-        try:
-            given = {name: value for name, value in params.items() if value}
-            response = httpx2.get(self._url + path, params=given, headers=headers, timeout=60, trust_env=not is_local)
-        except httpx2.LocalProtocolError as error:  # Its message would repeat the token.
-            raise SkillgroveError("invalid_token", "The token holds a line break.", "Copy it again.") from error
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            hint = "Check that the server is running, and --url or SKILLGROVE_URL."
-            raise SkillgroveError("unreachable", f"Cannot reach {self._url}: {error}.", hint) from error
-        try:
-            if response.is_success:
-                return msgspec.json.decode(response.content, type=shape)
-            problem = msgspec.json.decode(response.content, type=_Problem)
-        except ValueError as error:
-            message = f"{self._url} answered {response.status_code}, and not as a Skillgrove server would."
-            raise SkillgroveError("bad_answer", message, "Check --url or SKILLGROVE_URL.") from error
-        raise SkillgroveError(problem.code, problem.detail, problem.hint)
+def _revision(name: str, number: int) -> str:
+    return f"{_skill(name)}/revisions/{number}"

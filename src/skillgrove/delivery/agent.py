@@ -14,7 +14,7 @@ _DEFAULT_MATCHES = 10
 _MOST_PER_PAGE = 1000
 # Room for the fields that are added after the rest has been measured.
 _RESERVE = 400
-_LIST_BUDGETS = {"resources": 10_000, "tools": 8_000, "models": 4_000}
+_LIST_BUDGETS = {"resources": 10_000, "tools": 8_000, "models": 4_000, "scripts": 4_000}
 
 
 async def list_skills(view: View, query: str | None, limit: int | None, cursor: str | None) -> dict[str, Any]:
@@ -30,7 +30,9 @@ async def list_skills(view: View, query: str | None, limit: int | None, cursor: 
     return answer
 
 
-def load_skill(view: View, name: str, resource: str | None, offset: int) -> dict[str, Any]:
+def load_skill(
+    view: View, name: str, resource: str | None, offset: int, download: bool, base_url: str
+) -> dict[str, Any]:
     skill = view.skill(name, "model")
     manifest = skill.revision.manifest
     answer: dict[str, Any] = {"name": name, "version": skill.revision.number, "checksum": manifest.checksum}
@@ -47,7 +49,7 @@ def load_skill(view: View, name: str, resource: str | None, offset: int) -> dict
         message = f"The offset {offset} is past the end of the text, which has {len(text)} characters."
         raise SkillgroveError("invalid_offset", message, "Use the last page's next_offset, or 0.")
 
-    rest = _surroundings(view, skill)
+    rest = _surroundings(view, skill, download, base_url)
     end = paging.page_end(text, offset, paging.MAX_RESULT_BYTES - _RESERVE - paging.size(answer) - paging.size(rest))
     return {**answer, field: text[offset:end], "next_offset": end if end < len(text) else None, **rest}
 
@@ -57,16 +59,25 @@ def _entry(manifest: Manifest) -> dict[str, Any]:
     return entry | _bounded({"tools": list(manifest.traits.tools)})
 
 
-def _surroundings(view: View, skill: Skill) -> dict[str, Any]:
+def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> dict[str, Any]:
     manifest = skill.revision.manifest
     traits = manifest.traits
     lists = {"resources": resources.supporting_paths(manifest), "tools": [*traits.tools], "models": traits.models}
+    if scripts := resources.script_paths(manifest):
+        lists["scripts"] = scripts
     answer: dict[str, Any] = _bounded(lists) | {"tool_schemas": []}
-    if "omitted" in answer:
-        answer["note"] = "The resource '/' lists every file. SKILL.md's frontmatter names every tool and model."
-    if directory := view.directory(skill):
+    notes = []
+    if directory := view.directory(skill, verified=download):
         answer["base_dir"] = os.fsencode(directory).decode(errors="replace")
-    return answer
+        notes += ["This skill has scripts. Run them from base_dir."] if scripts else []
+    elif download:
+        answer["download"] = view.link(skill.revision, base_url)
+        notes.append("Fetch download.url, which needs no token; check the zip against download.digest; then unzip it.")
+    elif scripts:
+        notes.append("This skill has scripts. To run them, load it again with download: true.")
+    if "omitted" in answer:
+        notes.append("The resource '/' lists every file. SKILL.md's frontmatter names every tool and model.")
+    return answer | {"note": " ".join(notes)} if notes else answer
 
 
 def _bounded(lists: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +99,5 @@ def _resource(view: View, skill: Skill, wanted: str) -> tuple[str, str]:
     if below := [file.path for file in manifest.files if file.path.startswith(prefix)]:
         return prefix or "/", "".join(f"{path}\n" for path in below)
     file = resources.find_file(manifest, wanted)
-    hint = f"Read the MCP resource {resources.uri(manifest.name, file.path)} for its bytes."
-    if view.directory(skill):
-        hint = "Open it from disk, under the skill's base_dir."
+    hint = f"Load the skill with download: true, or read the MCP resource {resources.uri(manifest.name, file.path)}."
     return file.path, resources.require_text(view.content(file), file, hint)

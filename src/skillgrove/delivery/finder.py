@@ -51,8 +51,9 @@ class Finder:
         for batch in chunks(skills, 100):
             if self._closed:
                 return
-            texts = self._contents.beginnings((skill.revision.manifest.main.digest for skill in batch), BODY_BYTES)
+            mains = self._contents.each(skill.revision.manifest.main.digest for skill in batch)
+            texts = {digest: content[:BODY_BYTES] for digest, content in mains}
             for skill in batch:
                 manifest = skill.revision.manifest
-                body = body_of(texts[manifest.main.digest].decode(errors="ignore"))
+                body = body_of(texts.get(manifest.main.digest, b"").decode(errors="ignore"))  # Unless just purged.
                 yield Item(manifest.name, manifest.description, body, group_of(skill))

@@ -1,22 +1,29 @@
 """The way in: an actor gets a view, and everything else is asked of the view."""
 
+from collections.abc import Mapping
+
 from skillgrove.access import policy
 from skillgrove.access.policy import Actor
+from skillgrove.access.tickets import Tickets
 from skillgrove.delivery.catalog import Catalog
+from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.finder import Finder
-from skillgrove.delivery.view import View
+from skillgrove.delivery.view import Parts, View
+from skillgrove.limits import Limits
 from skillgrove.packages.traits import Surface
-from skillgrove.registry.served import ServedFolders, Skill
+from skillgrove.registry.served import Skill
+from skillgrove.registry.skills import Registry
 from skillgrove.storage.blobs import Contents
+from skillgrove.storage.database import Database
 
 
 class Library:
-    def __init__(self, served: ServedFolders, contents: Contents) -> None:
-        self._served = served
-        self._contents = contents
-        self._finder = Finder(contents)
+    def __init__(self, database: Database, registry: Registry, limits: Limits) -> None:
+        contents = Contents(database, limits.max_cache_bytes)
+        self._tickets = Tickets(database, limits.max_link_seconds)
+        self._parts = Parts(registry, contents, Finder(contents), Downloads(database, contents, self._tickets, limits))
         self._catalog = Catalog(0, {})
-        served.on_change = self._replace
+        registry.on_change = self._replace
 
     @property
     def generation(self) -> int:
@@ -24,14 +31,23 @@ class Library:
         return self._catalog.generation
 
     def require_entry(self, actor: Actor) -> None:
-        policy.require_entry(actor, anything_public=self._served.public)
+        policy.require_entry(actor, anything_public=self._parts.registry.anything_public)
 
     def view(self, actor: Actor, surface: Surface | None = None) -> View:
-        return View(self._catalog, policy.clearance(actor), surface, self._served, self._contents, self._finder)
+        return View(self._parts, self._catalog, actor, surface)
+
+    def redeem(self, ticket: str) -> bytes:
+        """The zip that a download link stands for."""
+        actor, name, number = self._tickets.redeem(ticket)
+        view = self.view(actor)
+        return view.archive(view.revision(name, number))
 
     def close(self) -> None:
-        self._finder.close()
+        self._parts.finder.close()
 
-    def _replace(self, skills: dict[str, Skill]) -> None:
-        self._finder.follow(skills)
+    def _replace(self, skills: Mapping[str, Skill], reblocked: bool) -> None:
+        self._parts.finder.follow(skills)
         self._catalog = Catalog(self._catalog.generation + 1, skills)
+        if reblocked:
+            self._parts.contents.forget()
+            self._parts.downloads.discard(self._parts.registry.rules.blocked)

@@ -2,6 +2,7 @@
 
 import mimetypes
 import posixpath
+import re
 from functools import cache
 from urllib.parse import quote, unquote
 
@@ -12,9 +13,22 @@ from skillgrove.packages import paths
 from skillgrove.packages.findings import SKILL_FILE, excerpt
 from skillgrove.packages.package import File, Manifest
 
+_SCRIPT = re.compile(r"\.(?:py|sh|bash|zsh|[mc]?js|ts|rb|pl|php|r|ps1|bat|cmd)$|^(?:scripts|bin)/[^.]+$", re.IGNORECASE)
+# Some file systems mark every file as executable.
+_DOCUMENT = re.compile(r"\.(?:md|txt|json|ya?ml|csv|html|xml|pdf|png|jpe?g|svg)$", re.IGNORECASE)
+
 
 def supporting_paths(manifest: Manifest) -> list[str]:
     return [file.path for file in manifest.files if file.path != SKILL_FILE]
+
+
+def script_paths(manifest: Manifest) -> list[str]:
+    """Files that are meant to be run, which an agent cannot do with their text."""
+    return [
+        file.path
+        for file in manifest.files
+        if _SCRIPT.search(file.path) or (file.executable and not _DOCUMENT.search(file.path))
+    ]
 
 
 def uri(name: str, path: str = SKILL_FILE) -> str:

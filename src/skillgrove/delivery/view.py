@@ -1,23 +1,27 @@
 """One caller's view of the library at one moment. What they may not see answers as if it did not exist."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rapidfuzz import fuzz, process
 
 from skillgrove.access import policy
-from skillgrove.access.policy import Clearance
+from skillgrove.access.policy import Actor
 from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, invalid_cursor
+from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.finder import Finder
 from skillgrove.errors import SkillgroveError
-from skillgrove.packages.findings import excerpt
-from skillgrove.packages.names import slug
+from skillgrove.packages.findings import Finding, excerpt
+from skillgrove.packages.names import is_name, slug
 from skillgrove.packages.package import File
 from skillgrove.packages.traits import Surface
-from skillgrove.registry.served import ServedFolders, Skill
+from skillgrove.registry.lookups import require_record
+from skillgrove.registry.served import Skill
+from skillgrove.registry.skills import History, Registry
 from skillgrove.storage.blobs import Contents
-from skillgrove.storage.revisions import Record, Revision
+from skillgrove.storage.history import Record
+from skillgrove.storage.revisions import Revision
 
-__all__ = ["MAX_QUERY_LENGTH", "Page", "Revision", "View"]
+__all__ = ["MAX_QUERY_LENGTH", "Page", "Parts", "Record", "Revision", "View"]
 
 MAX_QUERY_LENGTH = 4000
 
@@ -39,13 +43,20 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
+class Parts:
+    registry: Registry
+    contents: Contents
+    finder: Finder
+    downloads: Downloads
+
+
 class View:
-    _catalog: Catalog
-    _cleared: Clearance
-    _surface: Surface | None
-    _served: ServedFolders
-    _contents: Contents
-    _finder: Finder
+    def __init__(self, parts: Parts, catalog: Catalog, actor: Actor, surface: Surface | None) -> None:
+        self._parts = parts
+        self._catalog = catalog
+        self._actor = actor
+        self._cleared = policy.clearance(actor)
+        self._surface = surface
 
     @property
     def shareable(self) -> bool:
@@ -67,7 +78,7 @@ class View:
         kind, _, rank = (cursor or "rank:0").partition(":")
         if kind != "rank" or not (rank.isascii() and rank.isdigit() and len(rank) < 10):
             raise invalid_cursor()
-        names, total = await self._finder.search(query, shelf, int(rank) + limit)
+        names, total = await self._parts.finder.search(query, shelf, int(rank) + limit)
         return Page([shelf.skills[name].revision for name in names[int(rank) :]], total, int(rank), None)
 
     def skill(self, name: str, invoker: Invoker | None = None) -> Skill:
@@ -81,28 +92,65 @@ class View:
             raise SkillgroveError("not_found", message, f"It applies only to the {surfaces[0]!r} surface.")
         return skill
 
-    def history(self, name: str) -> list[Record]:
-        self.skill(name)
-        return [
+    def history(self, name: str) -> History:
+        """Also of a skill that is not being served because all its revisions are retired."""
+        found = self._parts.registry.history(name) if is_name(name) else None
+        if found is None or not policy.may_see(self._cleared, public=found.public):
+            raise self._unknown(name, None)
+        records = [
             record
-            for record in self._served.history(name)
-            if policy.may_see_past_revision(self._cleared, served_publicly=record.served_publicly)
+            for record in found.records
+            if policy.may_see_revision(
+                self._cleared, pushed=bool(record.author), served_publicly=record.served_publicly
+            )
         ]
+        if policy.may_see_provenance(self._cleared):
+            return replace(found, records=records)
+        records = [replace(record, author=None, source=None, reason=None) for record in records]
+        return History([replace(r, description="") if r.blocked else r for r in records], found.public, None)
+
+    def current_number(self, name: str) -> int | None:
+        skill = self.shelf().skills.get(name)
+        return skill.revision.number if skill else None
 
     def revision(self, name: str, number: int) -> Revision:
-        current = self.skill(name).revision
-        if number == current.number:
-            return current
-        if record := next((record for record in self.history(name) if record.number == number), None):
-            return self._served.revision(record)
-        hint = f"The current one is {current.number}."
-        raise SkillgroveError("revision_not_found", f"The skill {name!r} has no revision {number}.", hint)
+        """Yanked revisions are still given, so that what was pinned to them keeps working."""
+        if self.current_number(name) == number:
+            return self.skill(name).revision
+        return self._parts.registry.revision(self._servable(name, number))
+
+    def report(self, name: str, number: int) -> tuple[Record, Revision, list[Finding]]:
+        record = self._servable(name, number)
+        findings = list(self._parts.registry.findings(record))
+        if not policy.may_see_provenance(self._cleared):
+            findings = [finding if finding.waived is None else replace(finding, waived="") for finding in findings]
+        return record, self._parts.registry.revision(record), findings
 
     def content(self, file: File) -> bytes:
-        return self._contents.get(file.digest)
+        return self._parts.contents.get(file.digest)
 
-    def directory(self, skill: Skill) -> str | None:
-        return skill.directory if policy.may_see_disk_paths(self._cleared) else None
+    def directory(self, skill: Skill, *, verified: bool = False) -> str | None:
+        """Where a skill's files are on this machine. A served folder may be edited; a verified copy is the revision."""
+        if not policy.may_see_disk_paths(self._cleared):
+            return None
+        return skill.directory if skill.directory and not verified else self._parts.downloads.folder(skill.revision)
+
+    def link(self, revision: Revision, base_url: str) -> dict[str, object]:
+        return self._parts.downloads.link(self._actor, revision, base_url)
+
+    def archive(self, revision: Revision) -> bytes:
+        return self._parts.downloads.archive(revision)
+
+    def archive_digest(self, revision: Revision) -> str:
+        return self._parts.downloads.digest(revision)
+
+    def _servable(self, name: str, number: int) -> Record:
+        record = require_record(self.history(name), name, number)
+        if record.blocked:
+            message = f"An admin has {record.status} revision {number} of {name!r}."
+            because = f" The reason: {record.reason}" if record.reason else ""
+            raise SkillgroveError(f"revision_{record.status}", message + because, "Use another revision.")
+        return record
 
     def _unknown(self, name: str, invoker: Invoker | None) -> SkillgroveError:
         wanted, names = slug(name), self.shelf(invoker).names
@@ -113,6 +161,6 @@ class View:
         hint = "List or search the skills to see their names."
         if nearest:
             hint = f"Did you mean {', '.join(repr(match[0]) for match in nearest)}? {hint}"
-        if not policy.may_see(self._cleared, public=self._served.public):
-            hint += " Private skills need a token."
+        if not policy.may_see(self._cleared, public=False):
+            hint += " Skills that are not public need a token."
         return SkillgroveError("not_found", f"There is no skill named {excerpt(name)}.", hint)

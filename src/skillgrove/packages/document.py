@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skillgrove.limits import PackageLimits
-from skillgrove.packages import descriptions, layout, names
+from skillgrove.packages import descriptions, layout, names, paths
 from skillgrove.packages.findings import SKILL_FILE, Finding, RefusalError, excerpt, repair
 from skillgrove.packages.frontmatter import Frontmatter, quote
 from skillgrove.packages.traits import Traits, read_traits
@@ -23,11 +23,22 @@ class Document:
     header: Frontmatter
 
 
-def read_document(raw: bytes, folder: str | None, limits: PackageLimits, findings: list[Finding]) -> Document:
-    """Parse and repair, adding to `findings`, or raise `RefusalError`. An archive may have no `folder` name."""
+@dataclass(frozen=True, slots=True)
+class Naming:
+    """Where a name can come from besides the frontmatter."""
+
+    folder: str | None = None
+    fallback: str | None = None
+    """Stands in for the folder when SKILL.md is at the top of an archive."""
+    chosen: str | None = None
+    """A valid name that the publisher chose. It wins over the frontmatter's."""
+
+
+def read_document(raw: bytes, naming: Naming, limits: PackageLimits, findings: list[Finding]) -> Document:
+    """Parse and repair, adding to `findings`, or raise `RefusalError`."""
     parts = layout.split(raw, limits, findings)
     header = Frontmatter(parts.header or [], parts.header_line, limits, findings)
-    name = _settle_name(header, folder, findings)
+    name = _settle_name(header, naming, findings)
     description, overflow = _settle_description(header, parts.body, findings)
     closing, body = parts.closing, parts.body
     if overflow:
@@ -51,15 +62,22 @@ def _text_of(header: Frontmatter, key: str) -> str:
     return node.written if isinstance(node.written, str) else header.source(node)
 
 
-def _settle_name(header: Frontmatter, folder: str | None, findings: list[Finding]) -> str:
+def _settle_name(header: Frontmatter, naming: Naming, findings: list[Finding]) -> str:
     written, line = _text_of(header, "name"), header.line_of("name")
-    if not written.strip() and not folder:
+    folder = naming.folder and paths.normalise(naming.folder)
+    stand_in = naming.chosen or folder or naming.fallback or ""
+    if not written.strip() and not stand_in:
         raise RefusalError("name_missing", "There is no name, and no folder to take one from.", "Add `name: my-skill`.")
-    name = written if names.is_name(written) else names.derive_name(written, folder or "")
+    own = written if names.is_name(written) else names.derive_name(written, stand_in)
+    name = naming.chosen or own
     # Names such as `404` or `true` would be read as another type.
     scalar = name if name[0].isalpha() and name not in ("true", "false", "null") else quote(name)
-    if not written.strip():
-        message = f"There was no name, so the folder gave it: {name!r}."
+    if name != own:
+        message = f"The skill calls itself {own!r}, and is published as {name!r}."
+        findings.append(repair("renamed", line, message, f"Write `name: {scalar}`."))
+        header.set("name", scalar)
+    elif not written.strip():
+        message = f"There was no name, so it became {name!r}."
         findings.append(repair("name_missing", line, message, f"Add `name: {scalar}` to the frontmatter."))
         header.set("name", scalar)
     elif header.fields["name"].value != name:
@@ -67,7 +85,7 @@ def _settle_name(header: Frontmatter, folder: str | None, findings: list[Finding
         message = f"The name {excerpt(written)} is not {rule}, so it became {name!r}."
         findings.append(repair("name_invalid", line, message, f"Write `name: {scalar}`."))
         header.set("name", scalar)
-    if folder and folder != name:
+    if folder and folder != name and not naming.chosen:
         message = f"The name {name!r} differs from the folder, {excerpt(folder)}. The skill is served as {name!r}."
         fix = f"Rename the folder to {name!r}, or change the name."
         findings.append(Finding("name_mismatch", "warning", SKILL_FILE, line, message, fix, breaks_format=True))

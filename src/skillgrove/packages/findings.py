@@ -1,8 +1,10 @@
 """What reading a package has to say about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
+
+from skillgrove.errors import SkillgroveError
 
 SKILL_FILE = "SKILL.md"
 
@@ -21,6 +23,10 @@ class Finding:
     fix: str
     breaks_format: bool = False
     """Whether this departs from the letter of the Agent Skills format."""
+    digest: str | None = None
+    """For a scan finding, the file's digest as its author saved it. A waiver holds for that content alone."""
+    waived: str | None = None
+    """The reason that an admin gave for letting it pass."""
 
 
 class RefusalError(Exception):
@@ -29,6 +35,18 @@ class RefusalError(Exception):
     def __init__(self, code: str, message: str, fix: str, *, file: str = SKILL_FILE, line: int = 1) -> None:
         super().__init__(message)
         self.finding = Finding(code, "error", file, line, message, fix)
+
+
+class PackageRefusedError(SkillgroveError):
+    """A package cannot be published. `findings` has everything that was found, not only the errors."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        errors = [finding for finding in findings if finding.severity == "error"]
+        first, more = errors[0], f" ({len(errors) - 1} more follow.)" if errors[1:] else ""
+        code = "package_too_large" if first.code in ("package_too_large", "too_many_files") else "invalid_package"
+        code = "scan_refused" if first.code.startswith("scan.") else code
+        super().__init__(code, f"{first.file}:{first.line}: {first.message}{more}", first.fix)
+        self.findings = findings
 
 
 def repair(code: str, line: int, message: str, fix: str) -> Finding:

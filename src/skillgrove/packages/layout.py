@@ -11,6 +11,7 @@ from skillgrove.packages.frontmatter import check_size
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _OWN_FIELD = re.compile(r"^(?:name|description):", re.MULTILINE)
 _LATE_HEADER_WINDOW = 4096
+PEEK_BYTES = 2 * _LATE_HEADER_WINDOW
 # Parsers disagree on whether these end a line, so hosts refuse a header that holds one.
 _DISPUTED = re.compile("[\x85\u2028\u2029\ufeff]")
 
@@ -55,7 +56,8 @@ def split(raw: bytes, limits: PackageLimits, findings: list[Finding]) -> Layout:
 
 
 def has_frontmatter(raw: bytes) -> bool:
-    return _opening_fence(_unix_lines(raw[: 2 * _LATE_HEADER_WINDOW].decode("utf-8-sig", "replace"))) is not None
+    """Only the first `PEEK_BYTES` count."""
+    return _opening_fence(_unix_lines(raw[:PEEK_BYTES].decode("utf-8-sig", "replace"))) is not None
 
 
 def _opening_fence(text: str) -> re.Match[str] | None:

@@ -4,12 +4,22 @@ import hashlib
 import re
 import unicodedata
 
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import excerpt
+
 MAX_NAME_LENGTH = 64
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
 
 def is_name(text: str) -> bool:
     return len(text) <= MAX_NAME_LENGTH and _NAME.fullmatch(text) is not None
+
+
+def require_name(text: str) -> str:
+    if not is_name(text):
+        hint = f"Use up to {MAX_NAME_LENGTH} lower-case letters, digits and single hyphens."
+        raise SkillgroveError("invalid_request", f"{excerpt(text)} cannot be a skill's name.", hint)
+    return text
 
 
 def slug(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages import paths
-from skillgrove.packages.document import Document, read_document
+from skillgrove.packages.document import Document, Naming, read_document
 from skillgrove.packages.entries import Entry, collect
 from skillgrove.packages.findings import SKILL_FILE, Finding, RefusalError, has_errors, repair
 from skillgrove.packages.traits import Traits
@@ -59,7 +59,7 @@ class Reading:
     """The files as their author saved them, which is what line numbers refer to."""
 
 
-def read_package(listing: Iterable[Entry], folder: str | None, limits: PackageLimits) -> Reading:
+def read_package(listing: Iterable[Entry], naming: Naming, limits: PackageLimits) -> Reading:
     """Read the package in a listing. Faults become findings; nothing is raised."""
     findings: list[Finding] = []
     try:
@@ -69,7 +69,7 @@ def read_package(listing: Iterable[Entry], folder: str | None, limits: PackageLi
             if has_errors(findings):
                 return Reading(None, tuple(findings))
             raise no_skill_file()
-        document = _read_main(*main, folder, limits, findings)
+        document = _read_main(*main, naming, limits, findings)
     except RefusalError as refusal:
         return Reading(None, (*findings, refusal.finding))
 
@@ -85,6 +85,10 @@ def no_skill_file() -> RefusalError:
     return RefusalError("skill_file_missing", "There is no SKILL.md.", "Put a SKILL.md at the top of the package.")
 
 
+def describe(path: str, content: bytes, executable: bool) -> File:
+    return File(path, hashlib.sha256(content).hexdigest(), len(content), executable)
+
+
 def checksum(files: Iterable[File]) -> str:
     """SHA-256 of one line a file, `DIGEST MODE PATH`, sorted by path. Paths cannot hold a line break."""
     ordered = sorted(files, key=lambda file: file.path)
@@ -92,14 +96,12 @@ def checksum(files: Iterable[File]) -> str:
     return "sha256:" + hashlib.sha256(lines.encode()).hexdigest()
 
 
-def _read_main(
-    entry: Entry, raw: bytes, folder: str | None, limits: PackageLimits, findings: list[Finding]
-) -> Document:
+def _read_main(entry: Entry, raw: bytes, naming: Naming, limits: PackageLimits, findings: list[Finding]) -> Document:
     own: list[Finding] = []
     if entry.path != SKILL_FILE:
         own.append(repair("skill_file_case", 1, f"{entry.path} is served as SKILL.md.", "Rename it to SKILL.md."))
     try:
-        return read_document(raw, folder and paths.normalise(folder), limits, own)
+        return read_document(raw, naming, limits, own)
     except RefusalError as refusal:
         refusal.finding = replace(refusal.finding, file=entry.path)
         raise
@@ -110,9 +112,8 @@ def _read_main(
 def _pack(document: Document, stored: list[tuple[str, bytes, bool]]) -> Package:
     files, contents = [], {}
     for path, content, executable in sorted(stored):
-        digest = hashlib.sha256(content).hexdigest()
-        files.append(File(path, digest, len(content), executable))
-        contents[digest] = content
+        files.append(describe(path, content, executable))
+        contents[files[-1].digest] = content
     manifest = Manifest(
         document.name, document.description, checksum(files), document.frontmatter, document.traits, tuple(files)
     )

@@ -17,7 +17,7 @@ _LITTER = re.compile(
 _WORKING = re.compile(
     r"\.git|\.hg|\.svn|node_modules|__pycache__|\.venv|\.tox|\.(?:mypy|pytest|ruff)_cache"
     r"|\.env(?:\.(?!example$|sample$|template$).*)?|\.envrc"
-    r"|skillgrove\.(?:db.*|admin-token|\w+-lock)",
+    r"|skillgrove\.(?:db.*|admin-token|downloads|\w+-lock)",
     re.IGNORECASE,
 )
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
@@ -44,12 +44,17 @@ def normalise(path: str) -> str:
     return unicodedata.normalize("NFC", path)
 
 
-def fault(path: str) -> str | None:
-    """Why `path` cannot be in a package, if it cannot."""
+def escape(path: str) -> str | None:
+    """How `path` would leave the folder that it was unpacked in, if it would."""
     if path.startswith("/") or re.match(r"[A-Za-z]:", path):
         return "is an absolute path"
-    if ".." in path.split("/"):
-        return "climbs out of its folder with `..`"
+    return "climbs out of its folder with `..`" if ".." in path.split("/") else None
+
+
+def fault(path: str) -> str | None:
+    """Why `path` cannot be in a package, if it cannot."""
+    if way_out := escape(path):
+        return way_out
     if _FORBIDDEN.search(path):
         return "holds a control character, a backslash or bytes that are not UTF-8"
     if len(path.encode()) > MAX_PATH_BYTES:

@@ -4,13 +4,16 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 
 from skillgrove.limits import MIB, PackageLimits
 from skillgrove.packages.findings import Finding, has_errors
-from skillgrove.packages.package import Package
-from skillgrove.registry.publishing import publish
+from skillgrove.packages.package import Package, Reading
+from skillgrove.registry.folder_revisions import publish
+from skillgrove.registry.rules import BLOCKED, Rules
 from skillgrove.sources import conflicts
+from skillgrove.sources.checking import SCAN_FAILED, checked
 from skillgrove.sources.folders import SkillFolder, fingerprint, read_folder
 from skillgrove.storage import folder_states
 from skillgrove.storage.database import Database
@@ -34,10 +37,13 @@ class Outcome:
 
 
 class Import:
-    def __init__(self, database: Database, roots: Sequence[str], limits: PackageLimits, track: Track) -> None:
+    def __init__(
+        self, database: Database, roots: Sequence[str], limits: PackageLimits, rules: Rules, track: Track
+    ) -> None:
         self._database = database
         self._roots = roots
         self._limits = limits
+        self._rules = rules
         self._track = track
         self._held: dict[str, Package] = {}
         self._held_bytes = 0
@@ -72,14 +78,20 @@ class Import:
         return Outcome(states, losers, published)
 
     def _state(self, folder: SkillFolder, stored: FolderState | None, known: FolderState | None) -> FolderState:
-        mark = stamp(folder, self._limits)
-        if stored and mark and stored.fingerprint == mark:
+        files_mark = stamp(folder, self._limits)
+        if stored and is_current(stored, files_mark, self._rules):
             return stored
-        reading = read_folder(folder, self._limits)
-        good = next((state for state in (stored, known) if state and state.revision_id), None)
+        unscanned = read_folder(folder, self._limits)
+        reading = checked(unscanned, self._rules.waived)
+        unfit = set(self._rules.blocked)
+        if reading.package and reading.package.manifest.checksum in unfit:
+            reading = Reading(None, (BLOCKED,))  # Other findings would quote what was purged.
+        elif unscanned.package and not reading.package:
+            unfit.add(unscanned.package.manifest.checksum)  # What the scan now refuses is no last good revision.
+        mark = _fingerprint(files_mark, reading.findings, self._rules)
+        good = next((s for s in (stored, known) if s and s.revision_id and s.checksum not in unfit), None)
         if reading.package is None:
-            last_good = good or FolderState(None, ())
-            return replace(last_good, fingerprint=mark, findings=reading.findings)
+            return replace(good or FolderState(None, ()), fingerprint=mark, findings=reading.findings)
         manifest = reading.package.manifest
         if good and good.checksum == manifest.checksum:
             return replace(good, fingerprint=mark, findings=reading.findings)
@@ -95,6 +107,7 @@ class Import:
         size = 0
         for folder in self._track(folders, "Storing"):
             state = states[folder.path]
+            # An equal checksum shows that this is the content that was scanned.
             package = self._held.pop(folder.path, None) or read_folder(folder, self._limits).package
             if package is None or package.manifest.checksum != state.checksum:
                 states[folder.path] = replace(state, fingerprint=None)  # Edited meanwhile: the next pass takes it.
@@ -114,12 +127,27 @@ def stamp(folder: SkillFolder, limits: PackageLimits) -> str | None:
     return mark and f"{mark}:{_reader_version(limits)}"
 
 
+def is_current(state: FolderState, files_mark: str | None, rules: Rules) -> bool:
+    expected = _fingerprint(files_mark, state.findings, rules)
+    return expected is not None and state.fingerprint == expected and state.checksum not in rules.blocked
+
+
+def _fingerprint(files_mark: str | None, findings: Sequence[Finding], rules: Rules) -> str | None:
+    """A new waiver can only change the outcome for a folder that was refused, or that relied on a waiver."""
+    if files_mark is None or any(finding.code == SCAN_FAILED for finding in findings):
+        return None
+    depends_on_rules = any(finding.severity == "error" or finding.waived is not None for finding in findings)
+    return f"{files_mark}:{rules.generation}" if depends_on_rules else files_mark
+
+
 @cache
 def _reader_version(limits: PackageLimits) -> str:
     """Taken from the reader's own source, so that no release can change a rule and forget to say so."""
-    modules = [item for package in ("packages", "sources") for item in files(f"skillgrove.{package}").iterdir()]
+    modules = [
+        item for package in ("packages", "scanning", "sources") for item in files(f"skillgrove.{package}").iterdir()
+    ]
     source = b"".join(sorted(module.read_bytes() for module in modules if module.name.endswith(".py")))
-    return hashlib.sha256(source + repr(limits).encode()).hexdigest()[:16]
+    return hashlib.sha256(source + f"{limits} {version('kingfisher-secret-scanner')}".encode()).hexdigest()[:16]
 
 
 def _claims(folders: Mapping[str, SkillFolder], states: Mapping[str, FolderState]) -> Iterator[conflicts.Claim]:

@@ -8,22 +8,24 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from skillgrove.limits import PackageLimits
-from skillgrove.packages.findings import Finding
-from skillgrove.registry.importing import Import, Outcome, Track, stamp
-from skillgrove.registry.publishing import is_under, own_history
+from skillgrove.packages.findings import SKILL_FILE, Finding
+from skillgrove.registry.folder_revisions import is_under
+from skillgrove.registry.importing import Import, Outcome, Track, is_current, stamp
+from skillgrove.registry.rules import Rules
 from skillgrove.sources.discovery import Discovery, discover
 from skillgrove.sources.folders import SkillFolder
 from skillgrove.storage import folder_states, revisions
 from skillgrove.storage.database import Database
 from skillgrove.storage.folder_states import FolderState
-from skillgrove.storage.revisions import Record, Revision
+from skillgrove.storage.revisions import Revision
 
 
 @dataclass(frozen=True, slots=True)
 class Skill:
     revision: Revision
     public: bool
-    directory: str
+    directory: str | None = None
+    """Where it is on disk, if it comes from a served folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,18 +42,30 @@ Change = tuple[Status | None, Status | None]
 """A folder's status before and after."""
 
 
+_HIDES_PUSHED = Finding(
+    "hides_pushed_skill",
+    "warning",
+    SKILL_FILE,
+    1,
+    "A skill of this name was pushed to this server. It is hidden for as long as this folder is served.",
+    "Give this one another name to serve both.",
+)
+
+
 def _untracked(folders: Sequence[SkillFolder], _: str) -> Sequence[SkillFolder]:
     return folders
 
 
 class ServedFolders:
-    """`refresh` is for one thread at a time; the readers of history may run in any."""
+    """`refresh` is for one thread at a time."""
 
     def __init__(self, database: Database, roots: Sequence[str], limits: PackageLimits, *, public: bool) -> None:
         self.roots = roots
         self.public = public
         self.found = Discovery()
         self.on_change: Callable[[dict[str, Skill]], None] = lambda _: None
+        self.is_pushed: Callable[[str], bool] = lambda _: False
+        self._rules = Rules()
         self._database = database
         self._limits = limits
         self._folders: dict[str, SkillFolder] = {}
@@ -71,18 +85,22 @@ class ServedFolders:
         self, touched: Collection[str] | None = None, *, rediscover: bool = True, track: Track = _untracked
     ) -> list[Change]:
         """Read again the skills whose real paths are `touched`, or with None all whose files have changed."""
+        with self._database.read() as connection:
+            self._rules = self._rules.refreshed(connection)
         found = discover(self.roots) if rediscover else self.found
         folders = {folder.path: folder for folder in found.skills}
         stale = [folder for folder in found.skills if self._is_stale(folder, touched)]
         if not stale and found == self.found:
             return []
-        outcome = Import(self._database, self.roots, self._limits, track).run(folders, self._states, stale)
+        outcome = Import(self._database, self.roots, self._limits, self._rules, track).run(folders, self._states, stale)
         self._forget([path for path in self._folders if path not in folders])
         skills = self._served(folders, outcome)
         statuses = {path: Status(path, None, None, (finding,)) for path, finding in found.passed_over.items()}
         for path, state in outcome.states.items():
             version = skills[state.revision_id].revision.number if state.revision_id else None
             findings = (*state.findings, outcome.losers[path]) if path in outcome.losers else state.findings
+            if version and state.name and self.is_pushed(state.name):
+                findings = (*findings, _HIDES_PUSHED)
             statuses[path] = Status(path, state.name, version, findings)
 
         before, was_served = self._statuses, self._skills
@@ -93,21 +111,12 @@ class ServedFolders:
         pairs = ((before.get(path), statuses.get(path)) for path in {**before, **statuses})
         return [(old, new) for old, new in pairs if old != new]
 
-    def history(self, name: str) -> list[Record]:
-        with self._database.read() as connection:
-            return own_history(revisions.histories(connection, [name])[name], self.roots)
-
-    def revision(self, record: Record) -> Revision:
-        with self._database.read() as connection:
-            return revisions.load(connection, [record.id])[record.id]
-
     def _is_stale(self, folder: SkillFolder, touched: Collection[str] | None) -> bool:
         if self._folders.get(folder.path) != folder:
             return True
         if touched is not None:
             return folder.real in touched
-        mark = self._states[folder.path].fingerprint
-        return mark is None or mark != stamp(folder, self._limits)
+        return not is_current(self._states[folder.path], stamp(folder, self._limits), self._rules)
 
     def _served(self, folders: dict[str, SkillFolder], outcome: Outcome) -> dict[int, Skill]:
         places = {state.revision_id: folders[path].real for path, state in outcome.states.items() if state.revision_id}

@@ -1,4 +1,4 @@
-"""Following edits to served folders, in a thread of its own."""
+"""Following edits to served folders, and other processes' writes to the store, in a thread of its own."""
 
 import logging
 import os
@@ -12,6 +12,8 @@ import watchfiles
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages import paths
 from skillgrove.registry.served import Change, ServedFolders
+from skillgrove.registry.skills import Registry
+from skillgrove.scanning.scan import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -23,16 +25,20 @@ _SWEEP_SECONDS, _SWEEP_SHARE = 1.0, 0.005
 
 
 class Watcher:
-    def __init__(self, served: ServedFolders, report: Callable[[list[Change]], None]) -> None:
+    def __init__(self, served: ServedFolders, registry: Registry, report: Callable[[list[Change]], None]) -> None:
         self._served = served
+        self._registry = registry
         self._report = report
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="skillgrove-watch", daemon=True)
         self._next_sweep = 0.0
+        self._swept_rules = -1
         self._last_failure = ""
 
     def start(self) -> None:
         self._thread.start()
+        # The credential rules take seconds to compile the first time, which no edit or push should have to wait for.
+        threading.Thread(target=warm_up, name="skillgrove-rules", daemon=True).start()
 
     def stop(self) -> None:
         self._stop.set()
@@ -68,10 +74,12 @@ class Watcher:
             stop_event=self._stop,
             ignore_permission_denied=True,
         ):
+            self._registry.catch_up()
             if events:
                 self._apply(path for _, path in events)
             replaced = self._identities() != watched
-            if replaced or time.monotonic() >= self._next_sweep:
+            new_rules = self._registry.rules.generation != self._swept_rules
+            if replaced or new_rules or time.monotonic() >= self._next_sweep:
                 self._sweep()
             if replaced:
                 return
@@ -86,6 +94,8 @@ class Watcher:
 
     def _sweep(self) -> None:
         started = time.thread_time()
+        self._registry.catch_up()
+        self._swept_rules = self._registry.rules.generation
         self._publish(self._served.refresh())
         self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, (time.thread_time() - started) / _SWEEP_SHARE)
 

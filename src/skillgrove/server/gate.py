@@ -3,10 +3,11 @@
 import asyncio
 from dataclasses import dataclass
 
+from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skillgrove.access.authentication import Authenticator
 from skillgrove.access.policy import Actor
-from skillgrove.access.tokens import Authenticator
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.hosts import HostRules
 from skillgrove.server.problems import problem
@@ -24,6 +25,10 @@ class Caller:
 def caller_of(scope: Scope) -> Caller:
     caller: Caller = scope[_CALLER]
     return caller
+
+
+def actor_of(request: Request) -> Actor:
+    return caller_of(request.scope).actor
 
 
 class Gate:

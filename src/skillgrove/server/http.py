@@ -10,7 +10,6 @@ import uvicorn
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from skillgrove.access.tokens import Authenticator
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.gate import Gate
 from skillgrove.server.hosts import HostRules
@@ -44,7 +43,7 @@ def run(
     ready = asyncio.Event()
     replay = Replay(service.library, service.limits.max_cache_bytes)
     mcp = McpEndpoint(service.library, replay, service.limits.max_request_bytes)
-    rest = build_rest(service.library, replay, ready)
+    rest = build_rest(service, replay, ready)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
         await (mcp if scope["path"] in ("/mcp", "/mcp/") else rest)(scope, receive, send)
@@ -52,9 +51,9 @@ def run(
     app: ASGIApp = route
     if hosts.origins:
         exposed = ["etag", "www-authenticate"]
-        app = CORSMiddleware(app, hosts.origins, ["GET", "POST"], ["*"], expose_headers=exposed)
+        app = CORSMiddleware(app, hosts.origins, ["*"], ["*"], expose_headers=exposed)
     config = uvicorn.Config(
-        Gate(app, hosts, Authenticator(service.database), ready),
+        Gate(app, hosts, service.authenticator, ready),
         interface="asgi3",
         lifespan="off",
         ws="none",

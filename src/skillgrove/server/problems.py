@@ -4,49 +4,38 @@ from http import HTTPStatus
 
 import msgspec
 from starlette.responses import Response
-from typing_extensions import TypedDict
 
+from skillgrove import api
 from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import PackageRefusedError
 
 MEDIA_TYPE = "application/problem+json"
 PRIVATE = "private, no-store"
 
-_STATUSES = {
-    "invalid_request": 400,
-    "invalid_cursor": 400,
-    "token_required": 401,
-    "invalid_token": 401,
-    "origin_not_allowed": 403,
-    "not_found": 404,
-    "resource_not_found": 404,
-    "revision_not_found": 404,
-    "method_not_allowed": 405,
-    "request_too_large": 413,
-    "host_not_allowed": 421,
-    "binary_resource": 422,
-    "not_ready": 503,
-    "store_failed": 503,
+_CODES = {
+    400: ("invalid_request", "invalid_cursor"),
+    401: ("token_required", "invalid_token"),
+    403: ("origin_not_allowed", "insufficient_scope", "not_owner", "forbidden"),
+    404: ("not_found", "resource_not_found", "revision_not_found", "user_not_found", "token_not_found"),
+    405: ("method_not_allowed",),
+    409: ("folder_owned", "name_conflict", "already_exists"),
+    410: ("revision_quarantined", "revision_purged", "link_expired"),
+    413: ("request_too_large", "package_too_large"),
+    421: ("host_not_allowed",),
+    422: ("binary_resource", "invalid_package", "scan_refused"),
+    503: ("not_ready", "store_failed"),
 }
+_STATUSES = {code: status for status, codes in _CODES.items() for code in codes}
 _CHALLENGES = {
     "token_required": 'Bearer realm="skillgrove"',
     "invalid_token": 'Bearer realm="skillgrove", error="invalid_token"',
+    "insufficient_scope": 'Bearer realm="skillgrove", error="insufficient_scope"',
 }
-
-
-class Problem(TypedDict):
-    """What went wrong. `code` is stable, and `hint` says what to do."""
-
-    type: str
-    title: str
-    status: int
-    detail: str
-    code: str
-    hint: str
 
 
 def problem(error: SkillgroveError) -> Response:
     status = HTTPStatus(_STATUSES.get(error.code, 500))
-    document = Problem(
+    document = api.Problem(
         type="about:blank",
         title=status.phrase,
         status=status.value,
@@ -54,6 +43,8 @@ def problem(error: SkillgroveError) -> Response:
         code=error.code,
         hint=error.hint,
     )
+    if isinstance(error, PackageRefusedError):
+        document["findings"] = [api.finding(finding) for finding in error.findings]
     headers = {"cache-control": PRIVATE, "x-content-type-options": "nosniff"}
     if error.code in _CHALLENGES:
         headers["www-authenticate"] = _CHALLENGES[error.code]

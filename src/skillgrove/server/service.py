@@ -9,22 +9,33 @@ from pathlib import Path
 
 import platformdirs
 
+from skillgrove.access.audit import AuditLog
+from skillgrove.access.authentication import Authenticator
+from skillgrove.access.people import People
 from skillgrove.delivery.library import Library
 from skillgrove.limits import Limits
 from skillgrove.packages.names import slug
+from skillgrove.registry.moderation import Moderator
+from skillgrove.registry.publishing import Publisher
 from skillgrove.registry.served import Change, ServedFolders
+from skillgrove.registry.skills import Registry
 from skillgrove.registry.watching import Watcher
-from skillgrove.storage.blobs import Contents
 from skillgrove.storage.database import Database
 
 
 @dataclass(frozen=True, slots=True)
 class Service:
+    limits: Limits
     database: Database
     folders: ServedFolders
+    registry: Registry
     watcher: Watcher
     library: Library
-    limits: Limits
+    authenticator: Authenticator
+    people: People
+    audit_log: AuditLog
+    publisher: Publisher
+    moderator: Moderator
 
 
 @contextmanager
@@ -36,11 +47,26 @@ def open_service(
         database = Database(data_dir.expanduser().absolute() if data_dir else default_data_dir(roots))
         cleanup.callback(database.close)
         folders = ServedFolders(database, roots, limits, public=public)
-        library = Library(folders, Contents(database, limits.max_cache_bytes))
+        registry = Registry(database, folders)
+        library = Library(database, registry, limits)
         cleanup.callback(library.close)
-        watcher = Watcher(folders, report)
+        registry.catch_up()
+        watcher = Watcher(folders, registry, report)
         cleanup.callback(watcher.stop)
-        yield Service(database, folders, watcher, library, limits)
+        authenticator = Authenticator(database)
+        yield Service(
+            limits=limits,
+            database=database,
+            folders=folders,
+            registry=registry,
+            watcher=watcher,
+            library=library,
+            authenticator=authenticator,
+            people=People(database, authenticator),
+            audit_log=AuditLog(database),
+            publisher=Publisher(database, registry, limits),
+            moderator=Moderator(database, registry),
+        )
 
 
 def default_data_dir(roots: Sequence[str]) -> Path:

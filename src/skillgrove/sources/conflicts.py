@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from skillgrove.packages.findings import SKILL_FILE, Finding
+from skillgrove.packages.package import Reading
 from skillgrove.sources.folders import SkillFolder
 
 
@@ -14,6 +15,13 @@ class Claim:
     name: str
     checksum: str
     line: int = 1
+
+
+def claim(folder: SkillFolder, reading: Reading) -> Claim | None:
+    if reading.document is None or reading.package is None:
+        return None
+    manifest = reading.package.manifest
+    return Claim(folder, manifest.name, manifest.checksum, reading.document.header.line_of("name"))
 
 
 def settle(claims: Iterable[Claim]) -> dict[str, Finding]:

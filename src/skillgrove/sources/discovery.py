@@ -9,10 +9,8 @@ from pathlib import Path
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages import paths
 from skillgrove.packages.findings import Finding
-from skillgrove.packages.layout import has_frontmatter
+from skillgrove.packages.layout import PEEK_BYTES, has_frontmatter
 from skillgrove.sources.folders import SkillFolder, unreadable
-
-_PEEK_BYTES = 8192
 
 
 @dataclass(slots=True)
@@ -108,6 +106,6 @@ def _stands_alone(main: os.DirEntry[str]) -> bool:
         return False
     try:
         with open(main.path, "rb") as file:
-            return has_frontmatter(file.read(_PEEK_BYTES))
+            return has_frontmatter(file.read(PEEK_BYTES))
     except OSError:
         return False  # The outer skill reports it.

@@ -11,6 +11,7 @@ from itertools import islice
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages import paths
+from skillgrove.packages.document import Naming
 from skillgrove.packages.entries import Entry
 from skillgrove.packages.findings import Finding, RefusalError
 from skillgrove.packages.package import Reading, read_package
@@ -35,7 +36,7 @@ class SkillFolder:
 
 
 def read_folder(folder: SkillFolder, limits: PackageLimits) -> Reading:
-    return read_package(_entries(folder.real), folder.name, limits)
+    return read_package(list_folder(folder.real), Naming(folder.name), limits)
 
 
 def fingerprint(folder: SkillFolder, limits: PackageLimits) -> str | None:
@@ -55,6 +56,11 @@ def fingerprint(folder: SkillFolder, limits: PackageLimits) -> str | None:
     except (OSError, RefusalError):
         return None
     return hashlib.sha256(ascii(marks).encode()).hexdigest()
+
+
+def working_files(root: str) -> list[str]:
+    """What is in a folder but never part of its package, leaving out caches that Python rebuilds."""
+    return [path for path, item in _walk(root) if paths.is_working_file(item.name) and item.name != "__pycache__"]
 
 
 def unreadable(error: OSError, file: str) -> Finding:
@@ -88,7 +94,8 @@ def _is_junction(item: os.DirEntry[str]) -> bool:
     return os.name == "nt" and os.path.realpath(item.path) != item.path
 
 
-def _entries(root: str) -> Iterator[Entry]:
+def list_folder(root: str) -> Iterator[Entry]:
+    """`root` is a real path."""
     for path, item in _walk(root):
         if item.is_symlink() or _is_junction(item):
             target = os.path.realpath(item.path)

@@ -1,15 +1,17 @@
 """File contents, stored once by hash."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from cachetools import LRUCache
 from sqlalchemy import Connection, bindparam, select
 
+from skillgrove.errors import SkillgroveError
 from skillgrove.storage.database import Database, chunks
 from skillgrove.storage.tables import blobs
 
 _ONE = select(blobs.c.content).where(blobs.c.digest == bindparam("digest"))
+_MANY = select(blobs).where(blobs.c.digest.in_(bindparam("digests", expanding=True)))
 _ENTRY_OVERHEAD = 300
 
 
@@ -33,14 +35,31 @@ class Contents:
             content = self._cache.get(digest)
         if content is None:
             with self._database.read() as connection:
-                content = bytes(connection.execute(_ONE, {"digest": digest}).scalar_one())
+                content = connection.scalar(_ONE, {"digest": digest})
+            if content is None:
+                raise _purged()
             if len(content) + _ENTRY_OVERHEAD <= self._cache.maxsize:
                 with self._lock:
                     self._cache[digest] = content
         return content
 
-    def beginnings(self, digests: Iterable[str], size: int) -> dict[str, bytes]:
-        """The first bytes of many files, without disturbing the cache."""
+    def forget(self) -> None:
+        with self._lock:
+            self._cache.clear()
+
+    def many(self, digests: Iterable[str]) -> dict[str, bytes]:
+        """In one query, and without pushing other files out of the cache."""
+        wanted = set(digests)
+        found = dict(self.each(wanted))
+        if len(found) < len(wanted):
+            raise _purged()
+        return found
+
+    def each(self, digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Those that exist, holding one at a time."""
         with self._database.read() as connection:
-            rows = connection.execute(select(blobs.c.digest, blobs.c.content).where(blobs.c.digest.in_(list(digests))))
-            return {digest: content[:size] for digest, content in rows}
+            yield from ((row.digest, row.content) for row in connection.execute(_MANY, {"digests": list(digests)}))
+
+
+def _purged() -> SkillgroveError:
+    return SkillgroveError("revision_purged", "That revision has just been purged.", "Use another revision.")

@@ -58,6 +58,11 @@ class Database:
             yield connection
             connection.commit()
 
+    def empty_log(self) -> bool:
+        """Old versions of pages stay in the write-ahead log until this. False if a long read prevented it."""
+        with self._write_turn, self._write_lock, self.read() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
     def close(self) -> None:
         with self._write_turn, self._write_lock:
             self._engine.dispose()
@@ -82,3 +87,4 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
     # Left to itself the driver would run schema changes outside a transaction. `write` begins its own.
     connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # A purge must leave no copy in a freed page.

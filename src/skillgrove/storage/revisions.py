@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,31 +29,31 @@ class Revision:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
-    """A line of a skill's history."""
+class Source:
+    """Where an imported revision came from."""
 
-    id: int
-    number: int
-    checksum: str
-    description: str
-    created_at: int
-    served_publicly: bool
-    origins: list[str]
-    """The folders that it was read from."""
+    url: str
+    path: str = ""
+    commit: str | None = None
 
 
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def add(connection: Connection, packages: Sequence[tuple[Package, Sequence[Finding]]]) -> list[Revision]:
+def add(
+    connection: Connection,
+    packages: Sequence[tuple[Package, Sequence[Finding]]],
+    author: str | None = None,
+    source: Source | None = None,
+) -> list[Revision]:
     """Store each package, with its findings, as the next revision of its skill. Their names must differ."""
     if not packages:
         return []
     blobs.add(connection, {digest: data for package, _ in packages for digest, data in package.contents.items()})
     numbering = _next_numbers(connection, [package.manifest.name for package, _ in packages])
-    now = int(time.time())
-    rows = [_row(package.manifest, findings, *numbering[package.manifest.name], now) for package, findings in packages]
+    common: dict[str, Any] = {"created_at": int(time.time()), "author": author, "source": source and as_json(source)}
+    rows = [_row(package.manifest, found, *numbering[package.manifest.name]) | common for package, found in packages]
     inserted = connection.execute(revisions.insert().returning(revisions.c.skill_id, revisions.c.id), rows)
     ids: dict[int, int] = dict(inserted.all())
     added = [
@@ -87,20 +87,9 @@ def load(connection: Connection, ids: Iterable[int]) -> dict[int, Revision]:
     return loaded
 
 
-def histories(connection: Connection, names: Collection[str]) -> dict[str, list[Record]]:
-    """Each skill's revisions, newest first."""
-    found: dict[str, list[Record]] = {name: [] for name in names}
-    r = revisions.c
-    columns = r.id, r.number, r.checksum, r.description, r.created_at, r.served_publicly
-    query = select(skills.c.name, revision_origins.c.path, *columns).select_from(
-        skills.join(revisions).join(revision_origins)
-    )
-    for name, path, *fields in connection.execute(query.where(skills.c.name.in_(names)).order_by(r.number.desc())):
-        history = found[name]
-        if not history or history[-1].id != fields[0]:
-            history.append(Record(*fields, origins=[]))  # type: ignore[misc]
-        history[-1].origins.append(os.fsdecode(path))
-    return found
+def findings(connection: Connection, revision_id: int) -> tuple[Finding, ...]:
+    query = select(revisions.c.findings).where(revisions.c.id == revision_id)
+    return decode_findings(connection.execute(query).scalar_one())
 
 
 def add_origins(connection: Connection, origins: Iterable[tuple[int, str]]) -> None:
@@ -119,13 +108,13 @@ def _next_numbers(connection: Connection, names: list[str]) -> dict[str, tuple[i
     last = select(func.max(revisions.c.number)).where(revisions.c.skill_id == skills.c.id).scalar_subquery()
     known = connection.execute(select(skills.c.name, skills.c.id, last).where(skills.c.name.in_(names)))
     numbering = {name: (skill_id, number + 1) for name, skill_id, number in known}
-    if new := [{"name": name} for name in names if name not in numbering]:
+    if new := [{"name": name, "public": False, "generation": 0} for name in names if name not in numbering]:
         created = connection.execute(skills.insert().returning(skills.c.name, skills.c.id), new)
         numbering.update({name: (skill_id, 1) for name, skill_id in created})
     return numbering
 
 
-def _row(manifest: Manifest, findings: Sequence[Finding], skill_id: int, number: int, now: int) -> dict[str, Any]:
+def _row(manifest: Manifest, findings: Sequence[Finding], skill_id: int, number: int) -> dict[str, Any]:
     return {
         "skill_id": skill_id,
         "number": number,
@@ -134,6 +123,5 @@ def _row(manifest: Manifest, findings: Sequence[Finding], skill_id: int, number:
         "frontmatter": as_json(manifest.frontmatter),
         "traits": as_json(manifest.traits),
         "findings": as_json(findings),
-        "created_at": now,
         "served_publicly": False,
     }

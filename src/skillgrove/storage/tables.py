@@ -35,9 +35,19 @@ skills = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", String(64), nullable=False, unique=True),
+    Column("owner_id", Integer, ForeignKey("users.id")),  # None until it is pushed: folders' skills have no owner.
+    Column("public", Boolean, nullable=False),
+    Column("generation", BigInteger, nullable=False, index=True),
 )
 
-# Times are whole seconds since 1970. Text columns named in the plural, and `frontmatter`, hold JSON.
+co_owners = Table(
+    "co_owners",
+    metadata,
+    Column("skill_id", Integer, ForeignKey("skills.id"), primary_key=True),
+    Column("user_id", Integer, ForeignKey("users.id"), primary_key=True),
+)
+
+# Times are whole seconds since 1970. Text columns named in the plural, `frontmatter` and `source` hold JSON.
 revisions = Table(
     "revisions",
     metadata,
@@ -51,6 +61,12 @@ revisions = Table(
     Column("findings", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("served_publicly", Boolean, nullable=False),
+    Column("author", Text),  # None if it was read from a served folder.
+    Column("source", Text),
+    # Each holds the reason that was given, or None.
+    Column("yanked", Text),
+    Column("quarantined", Text),
+    Column("purged", Text),
     UniqueConstraint("skill_id", "number"),
 )
 
@@ -59,7 +75,7 @@ revision_files = Table(
     metadata,
     Column("revision_id", Integer, ForeignKey("revisions.id"), primary_key=True),
     Column("path", Text, primary_key=True),
-    Column("digest", String(64), ForeignKey("blobs.digest"), nullable=False),
+    Column("digest", String(64), ForeignKey("blobs.digest"), nullable=False, index=True),
     Column("size", BigInteger, nullable=False),
     Column("executable", Boolean, nullable=False),
 )
@@ -89,6 +105,7 @@ users = Table(
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("role", String(16), nullable=False),
+    Column("disabled", Boolean, nullable=False),
     Column("created_at", BigInteger, nullable=False),
 )
 
@@ -97,9 +114,45 @@ tokens = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("user_id", Integer, ForeignKey("users.id"), nullable=False),
+    Column("parent_id", Integer, ForeignKey("tokens.id")),  # Revoking that token revokes this one.
     Column("name", Text, nullable=False),
     Column("digest", String(64), nullable=False, unique=True),
     Column("scopes", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
-    UniqueConstraint("user_id", "name"),
+    Column("expires_at", BigInteger),
+    Column("revoked_at", BigInteger),
+)
+
+waivers = Table(
+    "waivers",
+    metadata,
+    Column("id", String(16), primary_key=True),
+    Column("code", Text, nullable=False),
+    Column("file", Text, nullable=False),
+    Column("digest", String(71), nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+audit_events = Table(
+    "audit_events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("actor", Text, index=True),
+    Column("token_id", Integer),
+    Column("action", Text, nullable=False),
+    Column("target", Text, nullable=False, index=True),
+    Column("details", Text, nullable=False),
+)
+
+# One row.
+store = Table(
+    "store",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("generation", BigInteger, nullable=False),  # Rises with every write that other processes must notice.
+    Column("rules_generation", BigInteger, nullable=False),  # When waivers or blocked content last changed.
+    Column("signing_key", LargeBinary, nullable=False),
 )

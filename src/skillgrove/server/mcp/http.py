@@ -4,12 +4,12 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import View
-from skillgrove.errors import SkillgroveError
 from skillgrove.packages.traits import Surface
+from skillgrove.server.bodies import again, read_body
 from skillgrove.server.gate import Caller, caller_of
 from skillgrove.server.mcp.questions import question_in, result_in
 from skillgrove.server.mcp.server import Context, build_server
@@ -38,7 +38,7 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = caller_of(scope)
         self._library.require_entry(caller.actor)
-        body = await self._body(caller, receive)
+        body = await read_body(scope, receive, self._max_request_bytes)
         question = question_in(body, caller.headers) if scope["method"] == "POST" else None
         if question is None:
             return await (await self._ask_sdk(scope, body, receive)).send(send)
@@ -58,18 +58,6 @@ class McpEndpoint:
         caller = caller_of(request.scope)
         return self._library.view(caller.actor, _surface(caller))
 
-    async def _body(self, caller: Caller, receive: Receive) -> bytes:
-        parts, size, more = [], 0, True
-        declared = int(caller.headers.get(b"content-length", 0))
-        while more and max(declared, size) <= self._max_request_bytes:
-            message = await receive()
-            parts.append(message.get("body", b""))
-            size, more = size + len(parts[-1]), message.get("more_body", False)
-        if max(declared, size) > self._max_request_bytes:
-            problem = f"The request is over the limit of {self._max_request_bytes:,} bytes."
-            raise SkillgroveError("request_too_large", problem, "Send less, or raise --max-request-bytes.")
-        return b"".join(parts)
-
     async def _ask_sdk(self, scope: Scope, body: bytes, receive: Receive) -> Answer:
         sent = caller_of(scope).headers
         supplied = {}
@@ -78,12 +66,7 @@ class McpEndpoint:
         if sent.get(b"content-type") in _UNSTATED_TYPES:
             supplied[b"content-type"] = _JSON
         headers = [*(header for header in scope["headers"] if header[0] not in supplied), *supplied.items()]
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
-
-        answer = await capture(self._sdk.handle_request, {**scope, "headers": headers}, receive_again)
+        answer = await capture(self._sdk.handle_request, {**scope, "headers": headers}, again(body, receive))
         return Answer(answer.status, [*answer.headers, _NOT_CACHED], answer.body)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from skillgrove.server.mcp.tools import TOOLS
+from skillgrove.server.mcp.tools import is_repeatable
 from skillgrove.server.replay import MAX_QUESTION_BYTES
 
 _READS = {
@@ -64,8 +64,8 @@ def question_in(body: bytes, headers: dict[bytes, bytes]) -> Question | None:
     except (ValueError, RecursionError):
         return None
     params = request.params or {}
-    name = params.get("name")
-    if not (request.method in _READS or (request.method == "tools/call" and isinstance(name, str) and name in TOOLS)):
+    is_own_tool = request.method == "tools/call" and is_repeatable(params.get("name"), params.get("arguments"))
+    if not (is_own_tool or request.method in _READS):
         return None
     if isinstance(meta := params.get("_meta"), dict):
         params["_meta"] = _steady(meta)

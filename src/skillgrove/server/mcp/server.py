@@ -63,7 +63,7 @@ class _Handlers:
         return types.ListToolsResult(tools=list(tools.TOOLS.values()))
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        return await tools.call(self._view_of(ctx), params.name, params.arguments or {})
+        return await tools.call(self._view_of(ctx), params.name, params.arguments or {}, _base_url(ctx))
 
     async def list_prompts(self, ctx: Context, params: _Paged) -> types.ListPromptsResult:
         _one_page(params)
@@ -95,6 +95,14 @@ class _Handlers:
         self, ctx: Context, params: extension.ReadResourceDirectoryRequestParams
     ) -> extension.ReadResourceDirectoryResult:
         return resources.read_directory(self._view_of(ctx), params.uri, params.cursor)
+
+
+def _base_url(ctx: Context) -> str:
+    """The address that the caller used. The gate has checked the host; a proxy that ends TLS states the scheme."""
+    if ctx.request is None:
+        return ""
+    headers = ctx.request.headers
+    return f"{'https' if headers.get('x-forwarded-proto', '').startswith('https') else 'http'}://{headers['host']}"
 
 
 def _one_page(params: _Paged) -> None:

@@ -47,6 +47,7 @@ TOOLS = {
                     "name": {"type": "string", "description": "The skill's name."},
                     "resource": {"type": "string", "description": "A file's path, to load that file instead."},
                     "offset": {"type": "integer", "minimum": 0, "description": "The last page's next_offset."},
+                    "download": {"type": "boolean", "description": "Also get the skill's files, to run its scripts."},
                 },
                 "required": ["name"],
                 "additionalProperties": False,
@@ -70,15 +71,22 @@ class _LoadSkill(msgspec.Struct, forbid_unknown_fields=True):
     name: _Text
     resource: _Text | None = None
     offset: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    download: bool = False
 
 
 def input_schema(name: str) -> dict[str, Any] | None:
     return TOOLS[name].input_schema if name in TOOLS else None
 
 
-async def call(view: View, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+def is_repeatable(name: object, arguments: object) -> bool:
+    """Whether the same call gets the same answer until the library changes. A download link is new each time."""
+    wants_download = isinstance(arguments, dict) and arguments.get("download")
+    return isinstance(name, str) and name in TOOLS and not wants_download
+
+
+async def call(view: View, name: str, arguments: dict[str, Any], base_url: str) -> types.CallToolResult:
     try:
-        answer = {**await _run(view, name, arguments), "error": None}
+        answer = {**await _run(view, name, arguments, base_url), "error": None}
     except SkillgroveError as error:
         answer = {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
     # No structuredContent: some clients then show the model only that part.
@@ -86,13 +94,13 @@ async def call(view: View, name: str, arguments: dict[str, Any]) -> types.CallTo
     return types.CallToolResult(content=[text], is_error=answer["error"] is not None)
 
 
-async def _run(view: View, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+async def _run(view: View, name: str, arguments: dict[str, Any], base_url: str) -> dict[str, Any]:
     if name == "list_skills":
         listing = _parse(name, arguments, _ListSkills)
         return await agent.list_skills(view, listing.query, listing.limit, listing.cursor)
     if name == "load_skill":
         load = _parse(name, arguments, _LoadSkill)
-        return agent.load_skill(view, load.name, load.resource, load.offset or 0)
+        return agent.load_skill(view, load.name, load.resource, load.offset or 0, load.download, base_url)
     raise MCPError(types.INVALID_PARAMS, f"Unknown tool {excerpt(name)}. The tools are {', '.join(TOOLS)}.")
 
 

@@ -9,16 +9,17 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillgrove import __version__
-from skillgrove.delivery.library import Library
+from skillgrove.api import Health, Problem
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.problems import MEDIA_TYPE, Problem, problem
+from skillgrove.server.bodies import again, read_body
+from skillgrove.server.problems import MEDIA_TYPE, problem
 from skillgrove.server.replay import Replay
+from skillgrove.server.rest import accounts, admin, distribution, publishing, revisions, skills
 from skillgrove.server.rest.caching import CachedReads
-from skillgrove.server.rest.shapes import Health
-from skillgrove.server.rest.skills import skill_routes
+from skillgrove.server.service import Service
 
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 _TOKEN_HEADERS = {
@@ -27,7 +28,7 @@ _TOKEN_HEADERS = {
 }
 
 
-def build_rest(library: Library, replay: Replay, ready: asyncio.Event) -> ASGIApp:
+def build_rest(service: Service, replay: Replay, ready: asyncio.Event) -> ASGIApp:
     app = FastAPIOffline(
         title="Skillgrove",
         version=__version__,
@@ -46,7 +47,15 @@ def build_rest(library: Library, replay: Replay, ready: asyncio.Event) -> ASGIAp
             HTTPException: _no_route,
         },
     )
-    app.include_router(skill_routes(library))
+    for router in (
+        skills.routes(service.library),
+        revisions.routes(service.library),
+        distribution.routes(service.library),
+        publishing.routes(service.publisher, service.library),
+        accounts.routes(service.people),
+        admin.routes(service.moderator, service.audit_log, service.library),
+    ):
+        app.include_router(router)
 
     @app.get("/healthz", tags=["health"])
     async def alive() -> Health:
@@ -65,7 +74,14 @@ def build_rest(library: Library, replay: Replay, ready: asyncio.Event) -> ASGIAp
         return RedirectResponse("docs")
 
     _complete_openapi(app)
-    return CachedReads(app, replay)
+
+    async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
+        """FastAPI reads a JSON body whole, whatever its size. An upload is read by its own route, once allowed."""
+        if scope["method"] != "GET" and not publishing.is_upload(scope):
+            receive = again(await read_body(scope, receive, service.limits.max_request_bytes), receive)
+        await app(scope, receive, send)
+
+    return CachedReads(bounded, replay)
 
 
 def _complete_openapi(app: FastAPI) -> None:
@@ -74,7 +90,8 @@ def _complete_openapi(app: FastAPI) -> None:
 
     def complete() -> dict[str, Any]:
         document = generate()
-        document["components"]["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
+        schema = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
+        document["components"]["schemas"] |= {**schema.pop("$defs"), "Problem": schema}
         document["components"]["securitySchemes"] = _TOKEN_HEADERS
         document["security"] = [{}, *({name: []} for name in _TOKEN_HEADERS)]
         return document
@@ -87,12 +104,19 @@ async def _known_failure(_: Request, error: SkillgroveError) -> Response:
 
 
 async def _bad_request(_: Request, error: RequestValidationError) -> Response:
-    faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
-    return problem(SkillgroveError("invalid_request", f"{faults}.", "The parameters are described at /docs."))
+    faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:10])
+    faults = faults.encode(errors="replace").decode()[:1000]
+    return problem(
+        SkillgroveError(
+            "invalid_request", f"{faults}.", "See /docs. A JSON body needs `Content-Type: application/json`."
+        )
+    )
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
     hint = "The REST routes are described at /docs. MCP is at /mcp."
+    if error.status_code == 400:
+        return problem(SkillgroveError("invalid_request", "The body cannot be read.", "Send JSON, in UTF-8."))
     if error.status_code != 405:
         return problem(SkillgroveError("not_found", "There is no such route.", hint))
     response = problem(SkillgroveError("method_not_allowed", f"This route does not take {request.method}.", hint))

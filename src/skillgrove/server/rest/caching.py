@@ -2,7 +2,10 @@
 
 import hashlib
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+import msgspec
+from starlette.datastructures import MutableHeaders
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillgrove.delivery.view import View
 from skillgrove.server.gate import caller_of
@@ -16,6 +19,11 @@ _KEPT_IN_304 = (b"etag", b"cache-control", b"vary")
 
 def etag_of(body: bytes) -> str:
     return f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+
+
+def json_read(view: View, answer: object, etag: str | None = None) -> Response:
+    body = msgspec.json.encode(answer)
+    return Response(body, headers=cache_headers(view, etag or etag_of(body)), media_type="application/json")
 
 
 def cache_headers(view: View, etag: str) -> dict[str, str]:
@@ -35,8 +43,8 @@ class CachedReads:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] == "HEAD":
             scope = {**scope, "method": "GET"}  # The HTTP server drops the body.
-        if scope["method"] != "GET" or not scope["path"].startswith("/v1/skills"):
-            return await self._app(scope, receive, send)
+        if scope["method"] != "GET" or not scope["path"].startswith(("/v1/skills", "/.well-known/")):
+            return await self._app(scope, receive, _never_cached(send) if scope["path"].startswith("/v1/") else send)
         caller = caller_of(scope)
         key = self._replay.key(caller.actor, (scope["path"], scope["query_string"]))
         if (answer := self._replay.get(key)) is None:
@@ -47,6 +55,15 @@ class CachedReads:
         if held and answer.status == 200 and _matches(held, dict(answer.headers)[b"etag"]):
             answer = Answer(304, [header for header in answer.headers if header[0] in _KEPT_IN_304], b"")
         return await answer.send(send)
+
+
+def _never_cached(send: Send) -> Send:
+    async def marking(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message).update({"cache-control": PRIVATE, "x-content-type-options": "nosniff"})
+        await send(message)
+
+    return marking
 
 
 def _matches(held: bytes, etag: bytes) -> bool:

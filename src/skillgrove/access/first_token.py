@@ -1,0 +1,50 @@
+"""The admin token that a store starts with."""
+
+import re
+from pathlib import Path
+
+from skillgrove.access import audit
+from skillgrove.access.authentication import digest_of, new_secret
+from skillgrove.access.policy import ALL_SCOPES, ANONYMOUS, BUILT_IN_ADMIN
+from skillgrove.errors import SkillgroveError
+from skillgrove.files import replace_file
+from skillgrove.storage import accounts
+from skillgrove.storage.database import Database
+
+# No other token can have this name: the API allows no spaces in one.
+_NAME = "first admin"
+_SHAPE = re.compile(r"[!-~]{32,1024}")
+
+
+def admin_token_file(database: Database) -> Path:
+    return database.directory / "skillgrove.admin-token"
+
+
+def ensure_admin_token(database: Database, supplied: str | None) -> str:
+    """The supplied token, else the saved one, else a new one. A different one replaces the last."""
+    file = admin_token_file(database)
+    with database.write() as connection:
+        saved = file.read_text(encoding="utf-8-sig", errors="replace").strip() if file.exists() else ""
+        secret = (supplied or "").strip() or saved or new_secret()
+        source = "SKILLGROVE_ADMIN_TOKEN" if supplied else f"The token in {file}"
+        if not _SHAPE.fullmatch(secret):
+            message = f"{source} must have 32 to 1,024 ASCII characters and no spaces."
+            raise SkillgroveError("invalid_setting", message, "Remove it to have one made, or give a longer one.")
+
+        known = accounts.token_with_digest(connection, digest_of(secret))
+        if known and known.revoked_at is not None:
+            if supplied:
+                hint = "Give a new one, or remove it to have one made."
+                raise SkillgroveError("invalid_setting", f"{source} was revoked or replaced on this store.", hint)
+            known, secret = None, new_secret()
+        if known is None:
+            admin = accounts.find_user(connection, BUILT_IN_ADMIN) or accounts.add_user(
+                connection, BUILT_IN_ADMIN, "admin"
+            )
+            earlier = [token.id for token in accounts.all_tokens(connection, admin.name) if token.name == _NAME]
+            accounts.revoke_tokens(connection, earlier)
+            made = accounts.add_token(connection, admin, _NAME, digest_of(secret), ALL_SCOPES)
+            audit.record(connection, ANONYMOUS, "token.create", admin.name, id=made.id, name=_NAME, replaces=earlier)
+        if secret != saved:
+            replace_file(file, f"{secret}\n".encode(), secret=True)
+    return secret

@@ -1,0 +1,112 @@
+"""Managing users and their tokens."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from skillgrove.access import audit, policy
+from skillgrove.access.authentication import Authenticator, digest_of, new_secret
+from skillgrove.access.policy import Actor
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import excerpt
+from skillgrove.storage import accounts
+from skillgrove.storage.accounts import Token, User
+from skillgrove.storage.database import Database
+
+__all__ = ["People", "Token", "User", "require_user"]
+
+_USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,127}")
+_MAX_LIVE_TOKENS = 1000
+
+
+def require_user(connection: Connection, name: str) -> User:
+    if user := accounts.find_user(connection, name.strip().lower()):
+        return user
+    hint = "An admin can add one with `skillgrove user add`."
+    raise SkillgroveError("user_not_found", f"There is no user named {excerpt(name)}.", hint)
+
+
+class People:
+    def __init__(self, database: Database, authenticator: Authenticator) -> None:
+        self._database = database
+        self._authenticator = authenticator
+
+    def users(self, actor: Actor) -> list[User]:
+        policy.require_scope(actor, "admin")
+        with self._database.read() as connection:
+            return accounts.all_users(connection)
+
+    def add_user(self, actor: Actor, name: str, role: str) -> User:
+        policy.require_scope(actor, "admin")
+        # One case and one alphabet, so that no user can pass for another.
+        if not _USER_NAME.fullmatch(name := name.strip().lower()):
+            hint = "Use up to 128 letters, digits and `._@+-`, such as an email address."
+            raise SkillgroveError("invalid_request", f"{excerpt(name)} cannot be a user's name.", hint)
+        with self._change() as connection:
+            if accounts.find_user(connection, name):
+                hint = "Change them with `skillgrove user set`."
+                raise SkillgroveError("already_exists", f"There is already a user named {name!r}.", hint)
+            audit.record(connection, actor, "user.add", name, role=role)
+            return accounts.add_user(connection, name, role)
+
+    def update_user(self, actor: Actor, name: str, role: str | None, disabled: bool | None) -> User:
+        policy.require_scope(actor, "admin")
+        with self._change() as connection:
+            before = require_user(connection, name)
+            user = replace(before, role=role or before.role, disabled=before.disabled if disabled is None else disabled)
+            if user != before:
+                policy.require_changeable(before)
+                accounts.update_user(connection, user)
+                audit.record(connection, actor, "user.update", user.name, role=user.role, disabled=user.disabled)
+        return user
+
+    def tokens(self, actor: Actor) -> list[Token]:
+        policy.require_scope(actor, "read")
+        with self._database.read() as connection:
+            return policy.manageable(actor, accounts.all_tokens(connection))
+
+    def create_token(
+        self, actor: Actor, name: str, user: str | None, scopes: Iterable[str], lifetime: int | None
+    ) -> tuple[Token, str]:
+        """The token and its secret, which is not kept and cannot be shown again."""
+        whose, now, secret = policy.require_token_for(actor, user), int(time.time()), new_secret()
+        with self._change() as connection:
+            # The token may have been revoked, with its whole line, since this request was let in.
+            maker = policy.actor_for(accounts.token_with_id(connection, policy.require_scope(actor, "read").id), now)
+            holder = require_user(connection, whose)
+            grant = policy.grant(maker, holder, scopes, lifetime and now + lifetime)
+            live = [t for t in accounts.all_tokens(connection, holder.name) if policy.token_state(t, now) == "active"]
+            if len(live) >= _MAX_LIVE_TOKENS:
+                message = f"{holder.name} has reached the limit of {_MAX_LIVE_TOKENS:,} tokens."
+                raise SkillgroveError("forbidden", message, "Revoke those that are not in use.")
+            token = accounts.add_token(
+                connection, holder, name, digest_of(secret), grant.scopes, grant.expires_at, grant.parent_id
+            )
+            details = {"id": token.id, "name": name, "scopes": sorted(token.scopes), "expires_at": token.expires_at}
+            audit.record(connection, actor, "token.create", holder.name, **details)
+        return token, secret
+
+    def revoke_token(self, actor: Actor, token_id: int) -> list[Token]:
+        """Returns the token, then every token that was made with it and so ends with it."""
+        policy.require_scope(actor, "read")
+        with self._change() as connection:
+            tokens = accounts.all_tokens(connection)
+            token = next((token for token in policy.manageable(actor, tokens) if token.id == token_id), None)
+            if token is None:
+                hint = "`skillgrove token list` shows the ones that you can revoke."
+                raise SkillgroveError("token_not_found", f"There is no token with the id {token_id}.", hint)
+            line = policy.with_descendants(token, tokens)
+            if ids := [each.id for each in line if each.revoked_at is None]:
+                accounts.revoke_tokens(connection, ids)
+                audit.record(connection, actor, "token.revoke", token.user.name, ids=ids, name=token.name)
+        return [replace(each, revoked_at=each.revoked_at or int(time.time())) for each in line]
+
+    @contextmanager
+    def _change(self) -> Iterator[Connection]:
+        with self._database.write() as connection:
+            yield connection
+        self._authenticator.forget()

@@ -1,0 +1,179 @@
+"""`skillgrove login`, `logout`, `whoami`, `user` and `token`."""
+
+import getpass
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, get_args
+
+from cyclopts import Parameter
+
+from skillgrove import api
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, seconds
+from skillgrove.cli.output import say, say_json, table
+from skillgrove.errors import SkillgroveError
+
+
+def login(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Check a token and save it, so that other commands use that server. Without --token, it is asked for."""
+    from skillgrove.client import logins
+    from skillgrove.client.connection import is_local
+
+    token = (server.token or (getpass.getpass("Token: ") if sys.stdin.isatty() else sys.stdin.readline())).strip()
+    if not token:
+        raise SkillgroveError("token_required", "No token was given.", "Give --token, or pipe it in.")
+    with replace(server, token=token).client() as client:
+        identity = client.identity()
+    with logins.editing() as saved:
+        saved.current, saved.tokens[client.url] = client.url, token
+    if client.url.startswith("http://") and not is_local(client.url):
+        say(("warning: ", "yellow"), "Over http:// the token can be read on the way. Use https://.", err=True)
+    _identity(client.url, identity, json=json)
+
+
+def logout(*, url: str | None = None, json: Json = False) -> None:
+    """Forget a saved token. It stays valid until it is revoked.
+
+    Args:
+        url: By default, the server last logged in to.
+    """
+    from skillgrove.client import logins
+    from skillgrove.client.connection import base_url
+
+    with logins.editing() as saved:
+        url = base_url(url) if url else saved.current
+        forgotten = saved.tokens.pop(url or "", None) is not None
+        saved.current = None if saved.current == url else saved.current
+    if json:
+        return say_json({"url": url, "forgotten": forgotten})
+    return say(f"Logged out of {url}." if forgotten else "There was no such login.")
+
+
+def whoami(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Show which server and token the other commands use."""
+    with server.client() as client:
+        _identity(client.url, client.identity(), json=json)
+
+
+def add_user(name: str, /, *, role: api.Role = "reader", json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Add a user. Then give them a token with `token create NAME --user USER`.
+
+    Args:
+        name: Such as an email address.
+        role: Readers load skills; publishers also push them; admins do everything.
+    """
+    with server.client() as client:
+        user = client.add_user(name, role)
+    _users([user], user if json else None)
+
+
+def list_users(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """List the users."""
+    with server.client() as client:
+        users = client.users()
+    _users(users, {"users": users} if json else None)
+
+
+def set_user(
+    name: str,
+    /,
+    *,
+    role: api.Role | None = None,
+    disable: Annotated[bool | None, Parameter(negative="--enable")] = None,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Change a user. It applies at once to all their tokens.
+
+    Args:
+        name: The user's name.
+        role: Their new role.
+        disable: Refuse all their tokens, or accept them again.
+    """
+    with server.client() as client:
+        user = client.change_user(name, role, disable)
+    _users([user], user if json else None)
+
+
+def create_token(
+    name: str,
+    /,
+    *,
+    scope: Sequence[str] = (),
+    user: str | None = None,
+    expires: str = "90d",
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Make a token and print it, this once.
+
+    Args:
+        name: What it is for, such as laptop or ci.
+        scope: call, publish or admin, besides read, which every token has. Repeat it for more.
+        user: Whose it is, if not yours. For admins.
+        expires: How long it lasts, such as 12h or 30d; or never.
+    """
+    scopes = [word for text in scope for word in text.replace(",", " ").split()]
+    if unknown := set(scopes) - set(get_args(api.Scope)):
+        raise SkillgroveError(
+            "invalid_request", f"{min(unknown)!r} is not a scope.", "Use read, call, publish or admin."
+        )
+    with server.client() as client:
+        token = client.create_token(name, user, scopes, None if expires == "never" else seconds(expires))
+    if json:
+        return say_json(token)
+    say(token["token"])
+    until = f"until {token['expires_at']}" if token["expires_at"] else "with no expiry"
+    return say(
+        f"Token {token['id']} for {token['user']} ({', '.join(token['scopes'])}), {until}. It is not shown again.",
+        err=True,
+    )
+
+
+def list_tokens(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """List the tokens that you can revoke."""
+    with server.client() as client:
+        _tokens(client.tokens(), json=json)
+
+
+def revoke_token(
+    which: str, /, *, user: str | None = None, json: Json = False, server: Server = DEFAULT_SERVER
+) -> None:
+    """Revoke a token at once, with any that were made with it.
+
+    Args:
+        which: Its id, its name, or the token itself.
+        user: Whose it is, if several have that name.
+    """
+    if which.startswith("sgv_"):  # Whoever finds a leaked token can end it.
+        with replace(server, token=which).client() as client:
+            return _tokens(client.revoke_token(client.identity()["token"]["id"]), json=json)
+    with server.client() as client:
+        tokens = [token for token in client.tokens() if user in (None, token["user"])]
+        found = [token for token in tokens if str(token["id"]) == which]
+        found = found or [token for token in tokens if token["name"] == which and token["state"] != "revoked"]
+        if len(found) != 1:
+            message = f"{len(found)} tokens are named {which!r}." if found else "You have no token of that id or name."
+            raise SkillgroveError("token_not_found", message, "Give its id, from `skillgrove token list`.")
+        return _tokens(client.revoke_token(found[0]["id"]), json=json)
+
+
+def _identity(url: str, identity: api.Identity, *, json: bool) -> None:
+    if json:
+        return say_json({"url": url, **identity})
+    return say(f"{identity['user']} ({identity['role']}) on {url}, with the scopes {', '.join(identity['scopes'])}.")
+
+
+def _users(users: list[api.User], as_json: object) -> None:
+    if as_json:
+        return say_json(as_json)
+    return table([(user["name"], user["role"], "disabled" * user["disabled"]) for user in users])
+
+
+def _tokens(tokens: list[api.Token], *, json: bool) -> None:
+    if json:
+        return say_json({"tokens": tokens})
+    rows = [
+        (t["id"], t["name"], t["user"], ",".join(t["scopes"]), t["state"], t["expires_at"] or "never") for t in tokens
+    ]
+    return table([("ID", "NAME", "USER", "SCOPES", "STATE", "EXPIRES"), *rows], clip=False)

@@ -1,0 +1,172 @@
+"""`skillgrove push`, `import`, `yank` and `access`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from skillgrove import api
+from skillgrove.cli import progress
+from skillgrove.cli.findings import as_json, show_findings
+from skillgrove.cli.options import DEFAULT_SERVER, Json, ReadingLimits, Server, Visibility, exact_revision
+from skillgrove.cli.output import count, say, say_json
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import MIB, PackageLimits
+from skillgrove.packages.findings import PackageRefusedError
+
+_STYLES = {"published": "green", "unchanged": "dim", "skipped": "dim", "conflict": "bold red", "refused": "bold red"}
+_WAIVER_HINT = "If the scan is wrong, an admin can let exactly this content pass with `skillgrove waiver add`."
+
+
+def push(
+    path: str,
+    second: Annotated[str | None, Parameter(show=False)] = None,
+    /,
+    *,
+    public: Visibility = None,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+    limits: ReadingLimits = None,
+) -> int:
+    """Publish a skill. The server scans it, and it is live at once.
+
+    Args:
+        path: A folder or an archive. Put a NAME before it to publish the skill under that name.
+    """
+    from skillgrove.client import pushing
+    from skillgrove.sources.candidates import one_candidate
+
+    name, path = (path, second) if second else (None, path)
+    candidate = one_candidate(Path(path), limits or PackageLimits())
+    try:
+        with server.client() as client:
+            published = pushing.push(client, candidate.read(), name, public)
+    except PackageRefusedError as refusal:
+        if json:
+            error = {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}
+            say_json({"error": error, "findings": as_json(refusal.findings)})
+        else:
+            show_findings(candidate.folder.path, as_json(refusal.findings), err=True)
+            say(("Nothing was published. ", "bold red"), _WAIVER_HINT * (refusal.code == "scan_refused"), err=True)
+        return 1
+    if json:
+        say_json(published)
+        return 0
+    show_findings(candidate.folder.path, published["findings"])
+    verb, yanked = (
+        "Published" if published["created"] else "Unchanged:",
+        ", still yanked" * (published["status"] == "yanked"),
+    )
+    where = f" on {client.url} ({'public' if published['public'] else 'private'}{yanked})"
+    say((f"{verb} {published['name']}@{published['version']}", "bold green"), where)
+    return 0
+
+
+def import_skills(
+    source: str,
+    /,
+    *,
+    ref: str | None = None,
+    path: str | None = None,
+    prefix: str = "",
+    replace: bool = False,
+    public: Visibility = None,
+    max_import_bytes: int = 256 * MIB,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+    limits: ReadingLimits = None,
+) -> int:
+    """Publish every skill in a folder, an archive or a git repository. Safe to repeat.
+
+    Args:
+        source: A folder, an archive, a git URL, or the address of a folder's page on GitHub or GitLab.
+        ref: The branch, tag or commit to take from git.
+        path: Only the skills under this folder of the source.
+        prefix: Publish each skill as PREFIX-NAME, to keep it apart from another of that name.
+        replace: Publish over skills of the same name that came from somewhere else.
+        max_import_bytes: Most bytes in the archive or repository, unpacked.
+    """
+    from skillgrove.client import importing
+    from skillgrove.packages.names import require_name
+
+    if prefix:
+        require_name(prefix.rstrip("-"))
+    results = []
+    with server.client() as client:
+        collection = importing.open_collection(source, ref, path, limits or PackageLimits(), max_import_bytes)
+        for result in importing.import_all(client, collection, prefix, public, replace, progress.track):
+            results.append(result)
+            if not json:
+                label = f"{result.name}@{result.version}" if result.version else result.name or ""
+                say((f"{result.outcome:<10}", _STYLES[result.outcome]), label, (f"  {result.path}", "dim"))
+                show_findings(result.path, result.findings if result.outcome != "unchanged" else [])
+    tally = Counter(result.outcome for result in results)
+    if json:
+        say_json({"source": collection.url, "commit": collection.commit, "skills": [asdict(r) for r in results]})
+    else:
+        totals = ", ".join(f"{number:,} {outcome}" for outcome, number in tally.most_common())
+        commit = f" at commit {collection.commit[:12]}" if collection.commit else ""
+        say((f"\n{count(len(results), 'skill')}{commit}: {totals}", "bold"), f", on {client.url}")
+    return 1 if tally["refused"] or tally["conflict"] else 0
+
+
+def yank(
+    revision: str,
+    /,
+    *,
+    reason: str | None = None,
+    undo: bool = False,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Take a revision out of "newest" and out of new installs. Lock files that pin it keep working.
+
+    Args:
+        revision: NAME@REV.
+        reason: Shown to people who meet the revision.
+        undo: Put it back.
+    """
+    with server.client() as client:
+        report_retired(client.retire("yank", *exact_revision(revision), reason, undo=undo), json=json)
+
+
+def access(
+    name: str,
+    /,
+    *,
+    public: Visibility = None,
+    owner: str | None = None,
+    add_co_owner: Sequence[str] = (),
+    remove_co_owner: Sequence[str] = (),
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Change who may read a pushed skill, and who may publish to it.
+
+    Args:
+        name: The skill's name.
+        owner: Hand the skill over to this user.
+        add_co_owner: A user who may also publish to it. Repeat it for more.
+        remove_co_owner: A user who may no longer.
+    """
+    if public is None and not (owner or add_co_owner or remove_co_owner):
+        raise SkillgroveError(
+            "invalid_request", "Say what to change.", f"`skillgrove show {name}` shows how it stands."
+        )
+    with server.client() as client:
+        now = client.set_access(name, public, owner, list(add_co_owner), list(remove_co_owner))
+    if json:
+        return say_json(now)
+    others = f", with {', '.join(now['co_owners'])}" if now["co_owners"] else ""
+    return say(f"{name} is {'public' if now['public'] else 'private'}, and owned by {now['owner']}{others}.")
+
+
+def report_retired(retired: api.Retired, *, json: bool) -> None:
+    if json:
+        return say_json(retired)
+    which = ", ".join(f"{retired['name']}@{number}" for number in retired["versions"])
+    now = f"Agents get revision {retired['current']}." if retired["current"] else "Agents get no revision of it."
+    return say(f"{which}: {retired['status']}. {now}")

@@ -1,0 +1,88 @@
+"""Talking to one server: its address, its token, and turning its problems into errors."""
+
+import re
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+import msgspec
+
+from skillgrove import api
+from skillgrove.client import logins
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import Finding, PackageRefusedError
+
+_T = TypeVar("_T")
+_CHECK_URL = "Check that the server is running, and --url or SKILLGROVE_URL."
+
+
+def base_url(text: str) -> str:
+    """From an address as people paste it: without a scheme, or as the MCP endpoint."""
+    text = text.strip()
+    try:
+        parts = urlsplit(text if "://" in text else f"{'http' if is_local(f'http://{text}') else 'https'}://{text}")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc
+    except ValueError:
+        usable = False
+    if not usable:
+        hint = "Give one such as https://skills.example.com, with no name or password in it."
+        raise SkillgroveError("invalid_url", "The server's URL is not an http:// or https:// address.", hint)
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/mcp')}"
+
+
+def is_local(url: str) -> bool:
+    return re.match(r"https?://(?:127(?:\.\d+){3}|localhost|\[::1\])(?:[:/]|$)", url) is not None
+
+
+class Connection:
+    def __init__(self, url: str | None, token: str | None) -> None:
+        """Without a URL, the server last logged in to, else the one last started here."""
+        saved = logins.Logins() if url and token else logins.load()
+        if not (url := url or saved.default):
+            hint = "Start one with `skillgrove serve`, run `skillgrove login`, or give --url."
+            raise SkillgroveError("no_server", "There is no server to talk to.", hint)
+        self.url = base_url(url)
+        token = (token or saved.token_for(self.url) or "").strip()
+        if not re.fullmatch(r"[!-~]*", token):
+            raise SkillgroveError(
+                "invalid_token", "The token holds spaces or characters that no token has.", "Copy it again."
+            )
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
+        self._http = httpx2.Client(
+            headers=headers, timeout=httpx2.Timeout(300, connect=15), trust_env=not is_local(self.url)
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def call(self, method: str, path: str, shape: type[_T], body: Any = None, /, **params: Any) -> _T:
+        return self._decode(self.send(method, path, body, **params), shape)
+
+    def send(self, method: str, path: str, body: Any = None, /, **params: Any) -> httpx2.Response:
+        """`body` is an archive's bytes, or anything that JSON can hold."""
+        given = {name: value for name, value in params.items() if value not in (None, "")}
+        try:
+            if isinstance(body, bytes):
+                zipped = {"content-type": "application/zip"}
+                response = self._http.request(method, self.url + path, params=given, content=body, headers=zipped)
+            else:
+                response = self._http.request(method, self.url + path, params=given, json=body)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise SkillgroveError("unreachable", f"Cannot reach {self.url}: {error}.", _CHECK_URL) from error
+        if response.is_success:
+            return response
+        problem = self._decode(response, api.Problem)
+        if "findings" in problem:
+            raise PackageRefusedError(msgspec.convert(problem["findings"], list[Finding]))
+        raise SkillgroveError(problem["code"], problem["detail"], problem["hint"])
+
+    def _decode(self, response: httpx2.Response, shape: type[_T]) -> _T:
+        try:
+            return msgspec.json.decode(response.content, type=shape)
+        except ValueError as error:
+            message = f"{self.url} answered {response.status_code}, and not as a Skillgrove server would."
+            raise SkillgroveError("bad_answer", message, _CHECK_URL) from error

@@ -1,0 +1,112 @@
+"""Publishing every skill in a folder, an archive or a git repository, with a result for each."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from skillgrove import api
+from skillgrove.client.pushing import push
+from skillgrove.client.rest import Client
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.findings import SKILL_FILE, Finding, PackageRefusedError, has_errors
+from skillgrove.packages.unpacking import Allowance
+from skillgrove.sources import conflicts, git
+from skillgrove.sources.candidates import Candidate, find_candidates, in_archive
+
+Outcome = Literal["published", "unchanged", "skipped", "conflict", "refused"]
+# These are about one skill. Any other failure, such as a bad token, would only repeat itself.
+_PER_SKILL = ("name_conflict", "not_owner", "folder_owned", "invalid_request", "request_too_large")
+
+
+@dataclass(frozen=True, slots=True)
+class Collection:
+    candidates: list[Candidate]
+    root: str
+    """What the candidates' paths start with."""
+    url: str
+    commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    path: str
+    outcome: Outcome
+    name: str | None = None
+    version: int | None = None
+    findings: list[api.Finding] = field(default_factory=list)
+
+
+def open_collection(
+    source: str, ref: str | None, path: str | None, limits: PackageLimits, max_bytes: int
+) -> Collection:
+    allowance = Allowance.for_import(max_bytes)
+    is_bare_repository = os.path.isfile(os.path.join(source, "HEAD")) and os.path.isdir(os.path.join(source, "objects"))
+    if git.is_remote(source) or ref or is_bare_repository:
+        url, own_ref, own_path = (
+            git.split_location(source) if git.is_remote(source) else (os.path.abspath(source), None, None)
+        )
+        snapshot = git.fetch(url, ref or own_ref, _sub_path(path or own_path), max_bytes)
+        # The last part of the root names a skill at the top of the repository, if it has no name of its own.
+        root = f"{snapshot.url}.git"
+        return Collection(in_archive(snapshot.archive, root, limits, allowance), root, snapshot.url, snapshot.commit)
+
+    root = os.path.abspath(os.path.expanduser(source))
+    within = os.path.join(root, _sub_path(path) or "").rstrip(os.sep)
+    candidates = find_candidates([Path(root if os.path.isfile(root) else within)], limits, allowance)
+    if os.path.isfile(root) and within != root and candidates[0].folder.path != root:
+        candidates = [each for each in candidates if (each.folder.path + "/").startswith(within + "/")]
+        if not candidates:
+            raise SkillgroveError("no_skills", f"There is no skill under {path} in {source}.", "Check --path.")
+    return Collection(candidates, root, root)
+
+
+def import_all(
+    client: Client,
+    collection: Collection,
+    prefix: str,
+    public: bool | None,
+    replace: bool,
+    track: Callable[[Sequence[Candidate], str], Iterable[Candidate]],
+) -> Iterator[Result]:
+    # Read twice, so that names are settled before anything is sent and only one package is held at a time.
+    claims = [conflicts.claim(each.folder, each.read()) for each in track(collection.candidates, "Reading")]
+    losers = conflicts.settle(filter(None, claims))
+    for candidate, claim in zip(track(collection.candidates, "Publishing"), claims, strict=True):
+        path = os.path.relpath(candidate.folder.path, collection.root).replace(os.sep, "/")
+        name = "-".join(filter(None, (prefix.rstrip("-"), claim.name))) if claim else None
+        if lost := losers.get(candidate.folder.path):
+            yield Result(
+                path, "skipped" if lost.code == "duplicate_skill" else "conflict", name, None, [api.finding(lost)]
+            )
+            continue
+        reading = candidate.read()
+        if reading.package is None and not has_errors(reading.findings):
+            yield Result(path, "skipped", None, None, [api.finding(finding) for finding in reading.findings])
+            continue
+        source = api.Source(url=collection.url, path="" if path == "." else path, commit=collection.commit)
+        try:
+            published = push(client, reading, name, public, source, replace)
+        except PackageRefusedError as refusal:
+            yield Result(path, "refused", name, None, [api.finding(finding) for finding in refusal.findings])
+        except SkillgroveError as error:
+            if error.code not in _PER_SKILL:
+                raise
+            finding = api.finding(Finding(error.code, "error", SKILL_FILE, 1, error.message, _advice(error)))
+            yield Result(path, "refused" if error.code in _PER_SKILL[3:] else "conflict", name, None, [finding])
+        else:
+            outcome: Outcome = "published" if published["created"] else "unchanged"
+            yield Result(path, outcome, name, published["version"], published["findings"])
+
+
+def _advice(error: SkillgroveError) -> str:
+    return "Import with --prefix to keep both." if error.code in ("not_owner", "folder_owned") else error.hint
+
+
+def _sub_path(path: str | None) -> str | None:
+    parts = [part for part in (path or "").replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise SkillgroveError("invalid_request", "--path cannot hold `..`.", "Give a folder inside the source.")
+    return "/".join(parts) or None

@@ -1,0 +1,1 @@
+"""Installing skills into agents' own folders, under a lock file."""

@@ -1,0 +1,168 @@
+"""Making folders match pins, without ever losing someone's edits."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from skillgrove import api
+from skillgrove.client.install.lock_file import LockFile, Pin
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.entries import collect
+from skillgrove.packages.findings import Finding, RefusalError, has_errors
+from skillgrove.packages.package import File, checksum, describe
+from skillgrove.packages.unpacking import Allowance, list_archive
+from skillgrove.sources.folders import working_files
+from skillgrove.sources.placing import differences, place
+
+if TYPE_CHECKING:
+    from skillgrove.client.rest import Client
+
+Outcome = Literal["installed", "updated", "restored", "unchanged", "removed", "modified", "missing", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    name: str
+    path: str
+    outcome: Outcome
+    version: int | None = None
+    checksum: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome not in ("modified", "missing", "failed")
+
+
+@dataclass(frozen=True, slots=True)
+class Installer:
+    lock: LockFile
+    connect: "Callable[[str | None], Client]"
+    """Gives the client for the server that a pin names, or with None for the user's own."""
+    limits: PackageLimits
+    force: bool = False
+    chosen_dir: str | None = None
+    """The folder that the user named, which is trusted wherever it leads."""
+
+    def target(self, directory: str, name: str) -> Path:
+        base = self.lock.path.parent
+        if directory != self.chosen_dir and not (base / directory).resolve().is_relative_to(base.resolve()):
+            message = f"The lock file's folder {directory!r} is a link that leads out of the project."
+            raise SkillgroveError("bad_lock_file", message, "If that is meant, name the folder with --dir.")
+        return base / directory / name
+
+    def check(self, pin: Pin) -> Result:
+        target = self.target(pin.dir, pin.name)
+        if not os.path.lexists(target):
+            return _result(pin, target, "missing")
+        drift = differences(target, pin.manifest(), self.limits)
+        return _result(pin, target, "modified" if drift else "unchanged", drift)
+
+    def reproduce(self, pin: Pin) -> Result:
+        """A folder that is already right needs no server."""
+        if (state := self.check(pin)).outcome == "unchanged":
+            return state
+        self._require_no_edits(pin.dir, pin.name)
+        client = self.connect(pin.server)
+        revision = client.revision(pin.name, pin.version)
+        if revision["checksum"] != pin.checksum:
+            message = f"Revision {pin.version} of {pin.name!r} on {client.url} is not the one in the lock file."
+            raise SkillgroveError("checksum_mismatch", message, "Check that it is the right server, or use --update.")
+        self._fetch(client, pin)
+        outcome: Outcome = "installed" if state.outcome == "missing" else "restored"
+        return _result(pin, Path(state.path), outcome, _warnings(revision))
+
+    def install(self, directory: str, name: str, number: int | None) -> Result:
+        """Pin a revision, by default the newest, and make the folder match."""
+        before = self.lock.pins.get((directory, name))
+        client = self.connect(before.server if before else None)
+        revision = client.revision(name, number or client.skill(name)["version"])
+        if revision["status"] == "yanked" and not (before and before.checksum == revision["checksum"]):
+            message = f"Revision {number} of {name!r} was yanked. {revision['reason'] or ''}".strip()
+            raise SkillgroveError("revision_yanked", message, "Install another revision.")
+        files = {file["path"]: file["digest"].removeprefix("sha256:") for file in revision["files"]}
+        executable = [file["path"] for file in revision["files"] if file["executable"]]
+        pin = Pin(name, directory, client.url, revision["version"], revision["checksum"], files, executable)
+        if checksum(pin.manifest()) != pin.checksum:
+            raise _mismatch(pin)
+
+        state = self.check(pin)
+        if state.outcome != "unchanged":
+            self._require_no_edits(directory, name)
+            self._fetch(client, pin)
+        if pin != before:
+            self.lock.pins[directory, name] = pin
+            self.lock.save()
+        outcome: Outcome = "installed"
+        if before and before.version != pin.version:
+            outcome = "updated"
+        elif before and state.outcome != "missing":
+            outcome = "unchanged" if state.outcome == "unchanged" else "restored"
+        return _result(pin, Path(state.path), outcome, [] if outcome == "unchanged" else _warnings(revision))
+
+    def remove(self, pin: Pin) -> Result:
+        target = self.target(pin.dir, pin.name)
+        self._require_no_edits(pin.dir, pin.name)
+        if target.is_dir() and not target.is_symlink():
+            if (own := working_files(str(target))) and not self.force:
+                raise _edited(target, [f"added {path}" for path in own])
+            shutil.rmtree(target)
+        else:
+            target.unlink(missing_ok=True)
+        del self.lock.pins[pin.dir, pin.name]
+        self.lock.save()
+        return _result(pin, target, "removed")
+
+    def _require_no_edits(self, directory: str, name: str) -> None:
+        target, pin = self.target(directory, name), self.lock.pins.get((directory, name))
+        if self.force or not os.path.lexists(target):
+            return
+        if pin is None and differences(target, [], self.limits):
+            message = f"{target} is there already, and Skillgrove did not install it."
+            raise SkillgroveError("local_edits", message, "Move it away, or replace it with --force.")
+        if pin and (drift := differences(target, pin.manifest(), self.limits)):
+            raise _edited(target, drift)
+
+    def _fetch(self, client: "Client", pin: Pin) -> None:
+        files, contents = _verified(client.archive(pin.name, pin.version), pin, self.limits)
+        self._require_no_edits(pin.dir, pin.name)  # Again: a download takes long enough for someone to save a file.
+        place(self.target(pin.dir, pin.name), files, contents)
+
+
+def _verified(archive: bytes, pin: Pin, limits: PackageLimits) -> tuple[list[File], dict[str, bytes]]:
+    """The server is not trusted: its archive passes the same path rules and limits as an upload."""
+    findings: list[Finding] = []
+    try:
+        found = collect(list_archive(archive, Allowance.for_package(limits)), limits, findings)
+    except RefusalError as refusal:
+        raise SkillgroveError(refusal.finding.code, refusal.finding.message, refusal.finding.fix) from refusal
+    files = [describe(entry.path, content, entry.executable) for entry, content in found]
+    if has_errors(findings) or checksum(files) != pin.checksum:
+        raise _mismatch(pin)
+    return files, {file.digest: content for file, (_, content) in zip(files, found, strict=True)}
+
+
+def _warnings(revision: api.RevisionDetail) -> list[str]:
+    notes = [f"yanked: {revision['reason'] or 'no reason was given'}"] if revision["status"] == "yanked" else []
+    scanned = (finding for finding in revision["findings"] if finding["code"].startswith("scan."))
+    return notes + [f"{f['file']}:{f['line']}: {f['message']} [{f['code']}]" for f in scanned]
+
+
+def _result(pin: Pin, target: Path, outcome: Outcome, notes: list[str] | None = None) -> Result:
+    return Result(pin.name, str(target), outcome, pin.version, pin.checksum, notes or [])
+
+
+def _edited(target: Path, drift: list[str]) -> SkillgroveError:
+    listed = ", ".join(drift[:5]) + (f" and {len(drift) - 5} more" if len(drift) > 5 else "")
+    return SkillgroveError(
+        "local_edits", f"{target} has local edits: {listed}.", "Save them, or discard them with --force."
+    )
+
+
+def _mismatch(pin: Pin) -> SkillgroveError:
+    message = f"What the server sent for {pin.name!r} does not match the checksum {pin.checksum}."
+    return SkillgroveError("checksum_mismatch", message, "Nothing was installed. Tell the server's admin.")

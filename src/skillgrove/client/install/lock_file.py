@@ -1,0 +1,108 @@
+"""`skillgrove.lock`: which revision is installed in which folder. It may come from a stranger's repository."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import platformdirs
+from filelock import FileLock
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.files import replace_file
+from skillgrove.packages import paths
+from skillgrove.packages.names import is_name
+from skillgrove.packages.package import File, checksum
+
+NAME = "skillgrove.lock"
+_FORMAT = 1
+
+
+class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    dir: str
+    """The folder that holds the skill's own, relative to the lock file."""
+    server: str
+    version: int
+    checksum: str
+    files: dict[str, str]
+    """Each file's SHA-256, so that drift can be named without a server."""
+    executable: list[str] = []
+
+    def manifest(self) -> list[File]:
+        return [File(path, digest, 0, path in self.executable) for path, digest in self.files.items()]
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class _Document(_Format):
+    skills: list[Pin]
+
+
+class LockFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.pins = {(pin.dir, pin.name): pin for pin in _read(path)} if path.exists() else {}
+
+    def relative(self, directory: Path) -> str:
+        return Path(os.path.relpath(directory, self.path.parent)).as_posix()
+
+    def save(self) -> None:
+        document = _Document(_FORMAT, [self.pins[key] for key in sorted(self.pins)])
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(self.path, msgspec.json.format(msgspec.json.encode(document)) + b"\n", shared=True)
+
+
+def locate(directory: Path | None, *, beside: bool) -> Path:
+    """The nearest lock file that covers `directory`, or with None this folder; else where a new one belongs."""
+    start = directory or Path.cwd()
+    for folder in (start, *start.parents):
+        if (folder / NAME).exists():
+            lock = LockFile(folder / NAME)
+            if directory is None or any(key[0] == lock.relative(directory) for key in lock.pins):
+                return lock.path
+    in_project = start.is_relative_to(Path.cwd()) and not beside
+    return (Path.cwd() if in_project else start) / NAME
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[LockFile]:
+    """One command at a time. Its turn is kept outside the project, to leave nothing behind there."""
+    turns = platformdirs.user_cache_path("skillgrove", appauthor=False, ensure_exists=True)
+    with FileLock(turns / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]}.lock"):
+        yield LockFile(path)
+
+
+def _read(path: Path) -> list[Pin]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if re.search(r"^(?:<{7}|>{7}) ", text, re.MULTILINE):
+            raise ValueError("it holds the markers of a merge conflict")
+        if (found := msgspec.json.decode(text, type=_Format).format) != _FORMAT:
+            raise SkillgroveError("bad_lock_file", f"{path} has format {found}, not {_FORMAT}.", "Upgrade Skillgrove.")
+        pins = msgspec.json.decode(text, type=_Document).skills
+        for pin in pins:
+            _check(pin)
+        if len({(pin.dir, pin.name) for pin in pins}) < len(pins):
+            raise ValueError("it lists a skill twice for one folder")
+    except (ValueError, RecursionError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error
+        hint = "Correct it or restore it from version control. Or delete it, and install each skill by name."
+        raise SkillgroveError("bad_lock_file", f"{path} cannot be read: {cause}.", hint) from error
+    return pins
+
+
+def _check(pin: Pin) -> None:
+    if not is_name(pin.name):
+        raise ValueError(f"{pin.name!r} is not a skill's name")
+    if fault := paths.fault(pin.dir):
+        raise ValueError(f"the folder {pin.dir!r} {fault}")
+    if any(map(paths.is_working_file, pin.dir.split("/"))):
+        raise ValueError(f"the folder {pin.dir!r} is no place for skills")
+    if checksum(pin.manifest()) != pin.checksum:
+        raise ValueError(f"the files of {pin.name!r} do not add up to its checksum")

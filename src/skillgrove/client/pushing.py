@@ -1,0 +1,37 @@
+"""Publishing what is on this machine. The server does the scanning; this side decides what is sent."""
+
+from skillgrove import api
+from skillgrove.client.rest import Client
+from skillgrove.packages.archives import write_zip
+from skillgrove.packages.findings import Finding, PackageRefusedError
+from skillgrove.packages.names import require_name
+from skillgrove.packages.package import Reading
+
+# What only this side can know, because those files are never sent.
+_LOCAL = ("left_out", "link_left_out")
+
+
+def push(
+    client: Client,
+    reading: Reading,
+    name: str | None,
+    public: bool | None,
+    source: api.Source | None = None,
+    replace_other: bool = False,
+) -> api.Published:
+    """The files go as their author saved them, so that the server's findings have the author's line numbers."""
+    if reading.package is None:
+        raise PackageRefusedError(_redacted(reading.findings))
+    name = require_name(name or reading.package.manifest.name)
+    archive = write_zip(
+        ((entry.path, content, entry.executable) for entry, content in reading.originals), compress=True
+    )
+    published = client.publish(name, archive, public, source, replace_other)
+    published["findings"] += [api.finding(finding) for finding in reading.findings if finding.code in _LOCAL]
+    return published
+
+
+def _redacted(findings: tuple[Finding, ...]) -> list[Finding]:
+    from skillgrove.sources.checking import redacted  # The scanner is slow to import, and is seldom needed here.
+
+    return [redacted(finding) for finding in findings]

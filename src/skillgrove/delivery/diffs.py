@@ -1,0 +1,82 @@
+"""What changed between two revisions."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from rapidfuzz.distance import Levenshtein
+
+from skillgrove import api
+from skillgrove.delivery.resources import as_text
+from skillgrove.delivery.view import Revision, View
+from skillgrove.limits import MIB
+from skillgrove.packages.package import File
+
+# Comparing is quadratic at worst, so one diff gets a fixed amount of work; files past it are only named.
+_MAX_LINE_PAIRS = 2 * 10**9
+_MAX_BYTES = 4 * MIB
+
+
+def diff(view: View, old: Revision, new: Revision) -> list[api.FileChange]:
+    before, after = ({file.path: file for file in revision.manifest.files} for revision in (old, new))
+    changes: list[api.FileChange] = []
+    pairs_left, bytes_left = _MAX_LINE_PAIRS, _MAX_BYTES
+    for path in sorted(before.keys() | after.keys()):
+        was, now = before.get(path), after.get(path)
+        if was == now:
+            continue
+        change = api.FileChange(
+            path=path, change="changed" if was and now else "added" if now else "removed", diff=None, note=None
+        )
+        notes = _mode_change(was, now)
+        if not (was and now and was.digest == now.digest):
+            size = sum(file.size for file in (was, now) if file)
+            texts = [as_text(view.content(file)) if file else "" for file in (was, now) if size <= bytes_left]
+            sides = [_lines(text) for text in texts if text is not None]
+            if len(sides) < len(texts):
+                notes.append("not text")
+            elif not sides or (pairs := len(sides[0]) * len(sides[1])) > pairs_left:
+                notes.append("too large to compare")
+            else:
+                pairs_left, bytes_left = pairs_left - pairs, bytes_left - size
+                names = f"a/{path}" if was else "/dev/null", f"b/{path}" if now else "/dev/null"
+                change["diff"] = "--- {}\n+++ {}\n".format(*names) + "".join(_hunks(*sides))
+        change["note"] = "; ".join(notes) or None
+        changes.append(change)
+    return changes
+
+
+def _mode_change(was: File | None, now: File | None) -> list[str]:
+    if now is None or now.executable == bool(was and was.executable):
+        return []
+    return ["now executable" if now.executable else "no longer executable"]
+
+
+def _lines(text: str) -> list[str]:
+    *whole, last = text.split("\n")
+    return [f"{line}\n" for line in whole] + ([f"{last}\n\\ No newline at end of file\n"] if last else [])
+
+
+class _Matcher(difflib.SequenceMatcher[Any]):
+    """difflib's grouping of changes into hunks, over a comparison whose worst case is far better than its own."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        numbers: dict[str, int] = {}
+        self._sides = [[numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new)]
+
+    def get_opcodes(self) -> Any:
+        return Levenshtein.opcodes(*self._sides).as_list()
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    for group in _Matcher(old, new).get_grouped_opcodes():
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        yield f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@\n"
+        for kind, i1, i2, j1, j2 in group:
+            yield from (("-", " ")[kind == "equal"] + line for line in old[i1:i2])
+            yield from ("+" + line for line in new[j1:j2] if kind != "equal")
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"

@@ -1,0 +1,66 @@
+"""A revision's files all at once: as a zip, as a link to that zip, or as a folder on this machine."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from skillgrove import api
+from skillgrove.access.policy import Actor
+from skillgrove.access.tickets import Tickets
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.archives import write_zip
+from skillgrove.sources.placing import differences, place
+from skillgrove.storage.blobs import Contents
+from skillgrove.storage.database import Database
+from skillgrove.storage.revisions import Revision
+
+
+class Downloads:
+    def __init__(self, database: Database, contents: Contents, tickets: Tickets, limits: PackageLimits) -> None:
+        self._root = database.directory / "skillgrove.downloads"
+        self._lock = database.lock("download")
+        self._contents = contents
+        self._tickets = tickets
+        self._limits = limits
+        self._digests: dict[str, str] = {}
+
+    def archive(self, revision: Revision) -> bytes:
+        """The same bytes every time, on every server."""
+        files = revision.manifest.files
+        contents = self._contents.many(file.digest for file in files)
+        return write_zip((file.path, contents[file.digest], file.executable) for file in files)
+
+    def digest(self, revision: Revision) -> str:
+        checksum = revision.manifest.checksum
+        if checksum not in self._digests:
+            self._digests[checksum] = "sha256:" + hashlib.sha256(self.archive(revision)).hexdigest()
+        return self._digests[checksum]
+
+    def link(self, actor: Actor, revision: Revision, base_url: str) -> dict[str, object]:
+        ticket = self._tickets.issue(actor, revision.manifest.name, revision.number)
+        url = f"{base_url}/v1/downloads/{ticket.text}/{revision.manifest.name}.zip"
+        return {"url": url, "digest": self.digest(revision), "expires_at": api.timestamp(ticket.expires_at)}
+
+    def folder(self, revision: Revision) -> str:
+        """Checked against the revision on every call, and written again if anything has touched it."""
+        manifest = revision.manifest
+        target = self._home(manifest.checksum) / manifest.name
+        try:
+            with self._lock:
+                self._root.mkdir(mode=0o700, exist_ok=True)
+                if differences(target, manifest.files, self._limits):
+                    place(target, manifest.files, self._contents.many(file.digest for file in manifest.files))
+        except OSError as error:
+            message = f"The skill's files cannot be written to disk: {error.strerror}."
+            raise SkillgroveError("store_failed", message, "Check the free space in the data folder.") from error
+        return str(target)
+
+    def discard(self, checksums: Iterable[str]) -> None:
+        with self._lock:
+            for checksum in checksums:
+                shutil.rmtree(self._home(checksum), ignore_errors=True)
+
+    def _home(self, checksum: str) -> Path:
+        return self._root / checksum.removeprefix("sha256:")[:32]

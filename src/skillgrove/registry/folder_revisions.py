@@ -1,0 +1,46 @@
+"""Turning packages that were read from served folders into revisions."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection
+
+from skillgrove.packages.findings import Finding
+from skillgrove.packages.package import Package
+from skillgrove.storage import audit_events, history, revisions
+from skillgrove.storage.history import Record
+from skillgrove.storage.revisions import Revision
+
+
+def is_under(path: str, roots: Sequence[str]) -> bool:
+    return any(path == root or path.startswith(root.rstrip(os.sep) + os.sep) for root in roots)
+
+
+def own_history(records: list[Record], roots: Sequence[str]) -> list[Record]:
+    """The revisions that came from these roots. Other folders may have used the same store, and the same name."""
+    return [record for record in records if any(is_under(origin, roots) for origin in record.origins)]
+
+
+def publish(
+    connection: Connection, packages: Mapping[str, tuple[Package, Sequence[Finding]]], roots: Sequence[str]
+) -> dict[str, Revision]:
+    """The revision for each folder's package: the newest if it has that content already, else a new one."""
+    histories = history.load(connection, [package.manifest.name for package, _ in packages.values()])
+    published: dict[str, Revision] = {}
+    origins = []
+    for path, (package, _) in packages.items():
+        records = [record for record in histories[package.manifest.name] if not record.author]
+        newest = (*own_history(records, roots)[:1], *records[:1])
+        if same := next((record for record in newest if record.checksum == package.manifest.checksum), None):
+            published[path] = Revision(same.id, same.number, package.manifest)
+            if path not in same.origins:
+                origins.append((same.id, path))
+    new = [path for path in packages if path not in published]
+    published.update(zip(new, revisions.add(connection, [packages[path] for path in new]), strict=True))
+    revisions.add_origins(connection, [*origins, *((published[path].id, path) for path in new)])
+    events = [
+        (r.manifest.name, {"version": r.number, "checksum": r.manifest.checksum})
+        for r in map(published.__getitem__, new)
+    ]
+    audit_events.add(connection, None, None, "skill.publish", events)
+    return published

@@ -1,0 +1,35 @@
+"""What admins have decided about content, which applies on every way in."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from skillgrove.packages.findings import SKILL_FILE, Finding
+from skillgrove.sources.checking import Waived
+from skillgrove.storage import generations, history, waivers
+
+BLOCKED = Finding(
+    "content_blocked",
+    "error",
+    SKILL_FILE,
+    1,
+    "An admin has quarantined or purged exactly this content.",
+    "Correct what was wrong with it, or ask an admin to lift the quarantine.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    generation: int = -1
+    waived: Waived = field(default_factory=dict)
+    blocked: frozenset[str] = frozenset()
+    """The checksums of quarantined and purged revisions."""
+
+    def refreshed(self, connection: Connection) -> "Rules":
+        _, generation = generations.current(connection)
+        if generation == self.generation:
+            return self
+        waived: Waived = {
+            (waiver.code, waiver.file, waiver.digest): waiver.reason for waiver in waivers.load(connection)
+        }
+        return Rules(generation, waived, history.blocked_checksums(connection))

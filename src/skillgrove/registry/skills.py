@@ -1,0 +1,110 @@
+"""Everything that this run serves: the served folders' skills, and the store's pushed ones."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from skillgrove.packages.findings import Finding
+from skillgrove.registry.folder_revisions import own_history
+from skillgrove.registry.rules import Rules
+from skillgrove.registry.served import ServedFolders, Skill
+from skillgrove.storage import generations, history, ownership, revisions
+from skillgrove.storage.database import Database
+from skillgrove.storage.history import Record
+from skillgrove.storage.ownership import Ownership
+from skillgrove.storage.revisions import Revision
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    records: list[Record]
+    """Newest first."""
+    public: bool
+    ownership: Ownership | None
+    """None for a served folder's skill."""
+
+
+class Registry:
+    """A served folder owns its skills' names: while it is there, it hides a pushed skill of the same name."""
+
+    def __init__(self, database: Database, folders: ServedFolders) -> None:
+        self.on_change: Callable[[Mapping[str, Skill], bool], None] = lambda *_: None
+        """Called with the skills, and whether content has been blocked or unblocked."""
+        self.skills: Mapping[str, Skill] = {}
+        self.rules = Rules()
+        self._database = database
+        self._folders = folders
+        self._lock = threading.Lock()
+        self._generation = 0
+        self._from_folders: Mapping[str, Skill] = {}
+        self._pushed: dict[str, Skill] = {}
+        self._public_names: set[str] = set()
+        folders.on_change = self._take_folders
+        folders.is_pushed = self._pushed.__contains__
+
+    @property
+    def anything_public(self) -> bool:
+        return self._folders.public or bool(self._public_names)
+
+    @property
+    def pushed_count(self) -> int:
+        return len(self._pushed.keys() - self._from_folders.keys())
+
+    def is_from_folder(self, name: str) -> bool:
+        return name in self._from_folders
+
+    def catch_up(self) -> None:
+        """Take in every write that has been committed, by this process or another."""
+        with self._lock, self._database.read() as connection:
+            generation, _ = generations.current(connection)
+            rules = self.rules.refreshed(connection)
+            if generation == self._generation and rules is self.rules:
+                return
+            changed = ownership.changed_since(connection, self._generation)
+            loaded = revisions.load(connection, [revision_id for *_, revision_id in changed if revision_id])
+            for name, public, revision_id in changed:
+                if revision_id:
+                    self._pushed[name] = Skill(loaded[revision_id], public)
+                else:
+                    self._pushed.pop(name, None)
+                (self._public_names.add if public else self._public_names.discard)(name)
+            reblocked = self.rules.generation >= 0 and rules.blocked != self.rules.blocked
+            self._generation, self.rules = generation, rules
+            self._announce(reblocked)
+
+    def history(self, name: str, connection: Connection | None = None) -> History | None:
+        if connection is None:
+            with self._database.read() as own_connection:
+                return self.history(name, own_connection)
+        records = history.load(connection, [name])[name]
+        from_folders = own_history(records, self._folders.roots)
+        if not self.is_from_folder(name) and (owned := ownership.load(connection, name)):
+            return History([record for record in records if record.author], owned.public, owned)
+        # A folder's skill is not served while it is in quarantine, but an admin must be able to lift that.
+        if name in self._from_folders or any(record.blocked for record in from_folders[:1]):
+            return History(from_folders, self._folders.public and name in self.skills, None)
+        return None
+
+    def revision(self, record: Record) -> Revision:
+        with self._database.read() as connection:
+            return revisions.load(connection, [record.id])[record.id]
+
+    def findings(self, record: Record) -> tuple[Finding, ...]:
+        with self._database.read() as connection:
+            return revisions.findings(connection, record.id)
+
+    def _take_folders(self, skills: Mapping[str, Skill]) -> None:
+        with self._lock:
+            self._from_folders = skills
+            self._announce(False)
+
+    def _announce(self, reblocked: bool) -> None:
+        skills = {**self._pushed, **self._from_folders}
+        if self.rules.blocked:
+            blocked = [name for name, skill in skills.items() if skill.revision.manifest.checksum in self.rules.blocked]
+            for name in blocked:
+                del skills[name]
+        self.skills = skills
+        self.on_change(skills, reblocked)

@@ -1,0 +1,97 @@
+"""Users and tokens."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+from pydantic import Field
+
+from skillgrove import api
+from skillgrove.access import policy
+from skillgrove.access.people import People, Token, User
+from skillgrove.server.gate import actor_of
+from skillgrove.server.rest.parameters import Body, Text
+
+_DAY = 24 * 60 * 60
+
+
+class NewUser(Body):
+    name: Text
+    role: api.Role = "reader"
+
+
+class UserChange(Body):
+    role: api.Role | None = None
+    disabled: bool | None = None
+
+
+class TokenRequest(Body):
+    name: Annotated[str, Field(pattern=r"^[\w.@+-]{1,64}$")]
+    user: Annotated[Text | None, Field(description="By default the caller. Only admins may name another.")] = None
+    scopes: Annotated[list[api.Scope], Field(description="Every token also has `read`.")] = []
+    expires_in: Annotated[int | None, Field(ge=1, le=36_500 * _DAY, description="Seconds; null for never.")] = 90 * _DAY
+
+
+def routes(people: People) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["accounts"])
+
+    @router.get("/me")
+    async def identity(request: Request) -> api.Identity:
+        """Whose token this is, and what it may do."""
+        actor = actor_of(request)
+        token = policy.require_scope(actor, "read")
+        return api.Identity(
+            user=token.user.name, role=token.user.role, scopes=sorted(actor.scopes), token=_token(token)
+        )
+
+    @router.get("/users")
+    def list_users(request: Request) -> api.UserList:
+        """For admins."""
+        return {"data": [_user(user) for user in people.users(actor_of(request))]}
+
+    @router.post("/users", status_code=201)
+    def add_user(request: Request, user: NewUser) -> api.User:
+        """For admins."""
+        return _user(people.add_user(actor_of(request), user.name, user.role))
+
+    @router.patch("/users/{user}")
+    def change_user(request: Request, user: str, change: UserChange) -> api.User:
+        """For admins. It applies at once to all the user's tokens."""
+        return _user(people.update_user(actor_of(request), user, change.role, change.disabled))
+
+    @router.get("/tokens")
+    def list_tokens(request: Request) -> api.TokenList:
+        """The tokens that the caller may revoke."""
+        return {"data": [_token(token) for token in people.tokens(actor_of(request))]}
+
+    @router.post("/tokens", status_code=201)
+    def create_token(request: Request, wanted: TokenRequest) -> api.NewToken:
+        """Make a token. Its secret is in this answer and nowhere else."""
+        token, secret = people.create_token(
+            actor_of(request), wanted.name, wanted.user, wanted.scopes, wanted.expires_in
+        )
+        return {"token": secret, **_token(token)}
+
+    @router.delete("/tokens/{id}")
+    def revoke_token(request: Request, token_id: Annotated[int, Path(alias="id")]) -> api.TokenList:
+        """Revoke a token, and those that were made with it. Answers with all of them."""
+        return {"data": [_token(token) for token in people.revoke_token(actor_of(request), token_id)]}
+
+    return router
+
+
+def _user(user: User) -> api.User:
+    return api.User(name=user.name, role=user.role, disabled=user.disabled, created_at=api.timestamp(user.created_at))
+
+
+def _token(token: Token) -> api.Token:
+    return api.Token(
+        id=token.id,
+        name=token.name,
+        user=token.user.name,
+        scopes=sorted(token.scopes),
+        state=policy.token_state(token, time.time()),
+        made_by=token.parent_id,
+        created_at=api.timestamp(token.created_at),
+        expires_at=api.timestamp(token.expires_at) if token.expires_at else None,
+    )

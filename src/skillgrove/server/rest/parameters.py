@@ -1,0 +1,28 @@
+"""Pieces that several routes declare."""
+
+from typing import Annotated, Any
+
+from fastapi import Path
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+Responses = dict[int | str, dict[str, Any]]
+
+MAX_ID = 2**31 - 1
+NOT_MODIFIED: Responses = {304: {"description": "The ETag still holds."}}
+ZIP: Responses = {200: {"content": {"application/zip": {"schema": {}}}}}
+# A package may hold HTML or SVG, which must never run as a page of this server.
+INERT = {"content-disposition": "attachment", "content-security-policy": "default-src 'none'; sandbox"}
+
+Name = Annotated[str, Path(description="The skill's name.")]
+Rev = Annotated[int, Path(ge=1, description="A revision's number, which other routes call `version`.")]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
+
+
+class Body(BaseModel):
+    """A misspelt key is refused, since ignoring it could leave something more open than was meant."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Reason(Body):
+    reason: Text

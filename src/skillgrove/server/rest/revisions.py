@@ -1,0 +1,93 @@
+"""A skill's history, and any one revision of it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from skillgrove import api
+from skillgrove.delivery import diffs, resources
+from skillgrove.delivery.library import Library
+from skillgrove.delivery.view import Record
+from skillgrove.errors import SkillgroveError
+from skillgrove.server.gate import actor_of
+from skillgrove.server.rest.caching import cache_headers, json_read
+from skillgrove.server.rest.parameters import INERT, NOT_MODIFIED, Name, Responses, Rev
+
+_BYTES: Responses = {200: {"content": {"application/octet-stream": {"schema": {}}}}}
+
+
+def routes(library: Library) -> APIRouter:
+    router = APIRouter(prefix="/v1/skills/{name}", tags=["revisions"], responses=NOT_MODIFIED)
+
+    @router.get("/revisions", response_model=api.History)
+    def list_revisions(request: Request, name: Name) -> Response:
+        """The skill's history, and whose it is."""
+        view = library.view(actor_of(request))
+        history = view.history(name)
+        answer = api.History(
+            data=[_summary(record) for record in history.records],
+            current=view.current_number(name),
+            public=history.public,
+            owner=history.ownership.owner if history.ownership else None,
+            co_owners=list(history.ownership.co_owners) if history.ownership else [],
+        )
+        return json_read(view, answer)
+
+    @router.get("/revisions/{rev}", response_model=api.RevisionDetail)
+    def get_revision(request: Request, name: Name, rev: Rev) -> Response:
+        """One revision's files, with all that its checksum covers, and its scan report."""
+        view = library.view(actor_of(request))
+        record, revision, findings = view.report(name, rev)
+        files = [
+            api.RevisionFile(path=f.path, size=f.size, digest=f"sha256:{f.digest}", executable=f.executable)
+            for f in revision.manifest.files
+        ]
+        detail: api.RevisionDetail = {
+            "name": name,
+            **_summary(record),
+            "files": files,
+            "findings": [api.finding(finding) for finding in findings],
+        }
+        return json_read(view, detail)
+
+    @router.get("/revisions/{rev}/files/{path:path}", response_class=Response, responses=_BYTES)
+    async def get_file(request: Request, name: Name, rev: Rev, path: str) -> Response:
+        """A file's exact bytes."""
+        view = library.view(actor_of(request))
+        file = resources.exact_file(view.revision(name, rev).manifest, path)
+        headers = cache_headers(view, f'"{file.digest}"') | INERT
+        return Response(view.content(file), headers=headers, media_type="application/octet-stream")
+
+    @router.get("/diff", response_model=api.Diff)
+    def diff_revisions(
+        request: Request,
+        name: Name,
+        old: Annotated[int | None, Query(ge=1, description="By default, the revision before `new`.")] = None,
+        new: Annotated[int | None, Query(ge=1, description="By default, the last revision.")] = None,
+    ) -> Response:
+        """What changed between two revisions."""
+        view = library.view(actor_of(request))
+        numbers = [record.number for record in view.history(name).records if not record.blocked]
+        new = new or next(iter(numbers), 1)
+        after = view.revision(name, new)
+        if not (old := old or next((number for number in numbers if number < new), None)):
+            message = f"The skill {name!r} has no revision before {new}."
+            raise SkillgroveError("revision_not_found", message, "There is nothing to compare it with.")
+        files = diffs.diff(view, view.revision(name, old), after)
+        return json_read(view, api.Diff(name=name, old=old, new=new, files=files))
+
+    return router
+
+
+def _summary(record: Record) -> api.RevisionSummary:
+    source = record.source
+    return api.RevisionSummary(
+        version=record.number,
+        checksum=record.checksum,
+        description=record.description,
+        created_at=api.timestamp(record.created_at),
+        status=record.status,
+        reason=record.reason or None,
+        author=record.author,
+        source=api.Source(url=source.url, path=source.path, commit=source.commit) if source else None,
+    )

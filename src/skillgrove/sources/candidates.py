@@ -1,0 +1,71 @@
+"""The skills in whatever a user names, folders and archives alike, each ready to be read."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import PackageLimits
+from skillgrove.packages import paths
+from skillgrove.packages.archives import Archive
+from skillgrove.packages.document import Naming
+from skillgrove.packages.findings import Finding, RefusalError
+from skillgrove.packages.package import Reading
+from skillgrove.packages.unpacking import Allowance
+from skillgrove.sources.discovery import discover, resolve_roots
+from skillgrove.sources.folders import SkillFolder, read_folder
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    folder: SkillFolder
+    """Inside an archive, its path goes on from the archive's own."""
+    read: Callable[[], Reading]
+    on_disk: bool = False
+
+
+def find_candidates(
+    targets: Sequence[Path], limits: PackageLimits, allowance: Allowance | None = None
+) -> list[Candidate]:
+    """What could not be searched is a candidate too, whose reading says why."""
+    archives = [path for path in targets if path.is_file() and not paths.is_skill_file(path.name)]
+    found = discover(resolve_roots(path for path in targets if path not in archives))
+    candidates = [Candidate(folder, partial(read_folder, folder, limits), on_disk=True) for folder in found.skills]
+    candidates += [_unusable(path, finding) for path, finding in found.passed_over.items()]
+    allowance = allowance or Allowance.for_package(limits)
+    for path in dict.fromkeys(map(os.path.abspath, archives)):
+        with open(path, "rb") as file:
+            data = file.read(min(os.path.getsize(path), allowance.size + 1))
+        candidates += in_archive(data, path, limits, allowance, rank=len(targets))
+    if not candidates:
+        hint = "A skill is a folder with a SKILL.md in it. For an archive, give its own path."
+        raise SkillgroveError("no_skills", f"There is no SKILL.md in {', '.join(map(str, targets))}.", hint)
+    return sorted(candidates, key=lambda candidate: candidate.folder.path)
+
+
+def in_archive(data: bytes, path: str, limits: PackageLimits, allowance: Allowance, rank: int = 0) -> list[Candidate]:
+    try:
+        archive = Archive(data, allowance)
+    except RefusalError as refusal:
+        return [_unusable(path, refusal.finding)]
+    naming = Naming(fallback=os.path.basename(path).removesuffix(".gz").rsplit(".", 1)[0])
+    places = {root: f"{path}/{root}".rstrip("/") for root in archive.roots}
+    return [
+        Candidate(SkillFolder(place, place, rank), partial(archive.read, root, naming, limits))
+        for root, place in places.items()
+    ]
+
+
+def one_candidate(target: Path, limits: PackageLimits) -> Candidate:
+    """The skill at `target`, or the only one below it. Skills inside that one are its files."""
+    first, *others = find_candidates([target], limits)
+    if apart := [other for other in others if not other.folder.path.startswith(first.folder.path + os.sep)]:
+        message = f"{target} holds more than one skill, such as {first.folder.name!r} and {apart[0].folder.name!r}."
+        raise SkillgroveError("many_skills", message, "Name one of them. `skillgrove import` publishes many.")
+    return first
+
+
+def _unusable(path: str, finding: Finding) -> Candidate:
+    return Candidate(SkillFolder(path, path), lambda: Reading(None, (finding,)))

@@ -1,0 +1,65 @@
+"""The audit log. Rows are only ever added."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from skillgrove.storage.revisions import as_json
+from skillgrove.storage.tables import audit_events
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: int
+    at: int
+    actor: str | None
+    """None for what the server does by itself, such as reading a folder."""
+    token_id: int | None
+    action: str
+    target: str
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    limit: int
+    actor: str | None = None
+    action: str | None = None
+    """An action, or the part of one before the dot."""
+    target: str | None = None
+    since: int | None = None
+    before: int | None = None
+    """Only events with a lower id."""
+
+
+def add(
+    connection: Connection, actor: str | None, token_id: int | None, action: str, events: Iterable[tuple[str, object]]
+) -> None:
+    """Record one action on any number of targets, each with its details."""
+    common = {"at": int(time.time()), "actor": actor, "token_id": token_id, "action": action}
+    if rows := [common | {"target": target, "details": as_json(details)} for target, details in events]:
+        connection.execute(audit_events.insert(), rows)
+
+
+def find(connection: Connection, wanted: Filter) -> list[Event]:
+    """Newest first."""
+    c = audit_events.c
+    query = select(audit_events).order_by(c.id.desc()).limit(wanted.limit)
+    if wanted.actor:
+        query = query.where(c.actor == wanted.actor)
+    if wanted.action:
+        query = query.where((c.action == wanted.action) | c.action.startswith(wanted.action + ".", autoescape=True))
+    if wanted.target:
+        query = query.where(c.target == wanted.target)
+    if wanted.since:
+        query = query.where(c.at >= wanted.since)
+    if wanted.before:
+        query = query.where(c.id < wanted.before)
+    return [
+        Event(row.id, row.at, row.actor, row.token_id, row.action, row.target, msgspec.json.decode(row.details))
+        for row in connection.execute(query)
+    ]

@@ -1,0 +1,108 @@
+"""Users, tokens, logins and the audit log."""
+
+import pytest
+
+from support import eventually, write_skill
+
+
+def test_a_token_is_recognisable_hashed_and_shown_once(machine, tmp_path):
+    server = machine.serve("--data-dir", tmp_path)
+    made = machine.json("token", "create", "laptop")
+    assert (made["token"][:4], made["scopes"], bool(made["expires_at"])) == ("sgv_", ["read"], True)
+    elsewhere = [
+        server.get("/v1/tokens").body,
+        server.get("/v1/audit").body,
+        *(f.read_bytes() for f in tmp_path.iterdir()),
+    ]
+    assert not any(made["token"][4:].encode() in text for text in elsewhere)
+    report = machine.json("validate", write_skill(machine.home, "demo", body=made["token"]), expect=1)
+    assert report["skills"][0]["findings"][0]["code"] == "scan.credential"
+
+
+@pytest.mark.parametrize("by", ["id", "name", "token"])
+def test_revoking_takes_effect_at_once(machine, registry, name, by):
+    registry.push(name)
+    made = registry.new_token(name=name)
+    load = {"name": "load_skill", "arguments": {"name": name, "download": False}}
+    link = registry.tool("load_skill", {"name": name, "download": True}, token=made["token"])["download"]["url"]
+
+    def statuses():
+        asked = registry.rpc("tools/call", load, token=made["token"]), registry.get("/v1/skills", token=made["token"])
+        return {answer.status for answer in (*asked, registry.get(link.removeprefix(registry.url), token=None))}
+
+    assert statuses() == {200}
+    machine.json("token", "revoke", made[by], env=registry.env())
+    assert statuses() == {401}
+
+
+def test_a_revocation_is_seen_by_the_very_next_request(registry):
+    made = registry.new_token()
+    assert registry.get("/v1/me", token=made["token"]).status == 200
+    registry.request("DELETE", f"/v1/tokens/{made['id']}")
+    assert registry.get("/v1/me", token=made["token"]).status == 401
+
+
+def test_tokens_expire(registry):
+    token = registry.new_token(expires_in=1)["token"]
+    eventually(lambda: registry.get("/v1/me", token=token).json.get("detail") == "The token is expired.")
+
+
+def test_a_token_is_never_stronger_than_its_owner(machine, registry, name):
+    token = registry.user(name, "publisher", "publish")
+    assert registry.new_token(user=name, scopes=["admin"])["code"] == "forbidden"
+    assert registry.push(name, token=token).status == 201
+    machine.json("user", "set", name, "--role", "reader", env=registry.env())
+    assert registry.push(name, "Two.", token=token).json["code"] == "insufficient_scope"
+    for option, status in (("--disable", 401), ("--enable", 200)):
+        machine.json("user", "set", name, option, env=registry.env())
+        assert registry.get("/v1/skills", token=token).status == status
+    assert registry.request("PATCH", "/v1/users/admin", {"disabled": True}).status == 403
+
+
+def test_a_token_that_makes_tokens_gains_nothing_by_it(registry, name):
+    registry.user(name, "publisher")
+    parent = registry.new_token(user=name, scopes=["call"], expires_in=3600)
+    for wanted in ({"scopes": ["publish"]}, {"scopes": ["call"]}, {"user": "admin"}):
+        assert registry.new_token(parent["token"], **wanted)["code"] == "insufficient_scope"
+    child = registry.new_token(parent["token"], expires_in=None)
+    grandchild = registry.new_token(child["token"])
+    assert child["expires_at"] == grandchild["expires_at"] == parent["expires_at"]
+    assert registry.request("DELETE", f"/v1/tokens/{parent['id']}", token=child["token"]).status == 404
+    registry.request("DELETE", f"/v1/tokens/{parent['id']}")
+    assert registry.get("/v1/me", token=grandchild["token"]).status == 401
+
+
+def test_a_revoked_first_token_is_replaced_at_the_next_start(machine):
+    first = machine.serve()
+    machine.json("token", "revoke", 1)
+    first.stop()
+    second = machine.serve()
+    assert (second.get("/v1/me").status, second.get("/v1/me", token=first.token).status) == (200, 401)
+
+
+def test_login(machine, registry, name):
+    machine.json("user", "add", name.upper(), "--role", "publisher", env=registry.env())
+    token = machine.run("token", "create", "ci", "--user", name, "--scope", "read,publish", env=registry.env()).stdout
+    assert machine.run("login", "--url", registry.url, "--token", "wrong").returncode == 1
+    assert machine.run("login", "--url", f"127.0.0.1:{registry.port}/mcp", stdin=token).returncode == 0
+    assert machine.json("whoami")["scopes"] == ["publish", "read"]
+    assert {file.stat().st_mode & 0o777 for file in machine.home.rglob("logins.json")} == {0o600}
+    machine.json("logout")
+    assert machine.json("whoami", expect=1)["error"]["code"] == "no_server"
+
+
+def test_the_audit_log_can_be_queried(machine, registry, name):
+    token = registry.user(name, "publisher", "publish")
+    for body in ("One.", "Two."):
+        registry.push(name, body, token=token)
+    registry.request("PUT", f"/v1/skills/{name}/revisions/2/yank", token=token)
+
+    def actions(*options):
+        return [event["action"] for event in machine.json("audit", *options, env=registry.env())["events"]]
+
+    assert actions("--actor", name, "--since", "1h") == ["skill.yank", "skill.publish", "skill.publish"]
+    assert actions("--target", name, "--action", "token") == ["token.create"]
+    assert actions("--since", "2999-01-01") == registry.get("/v1/audit?action=%25").json["data"] == []
+    page = registry.get(f"/v1/audit?actor={name}&limit=2").json
+    rest = registry.get(f"/v1/audit?actor={name}&limit=2&cursor={page['next_cursor']}").json
+    assert (len(page["data"]), len(rest["data"]), rest["next_cursor"]) == (2, 1, None)
