@@ -15,6 +15,8 @@ from pathlib import Path
 
 import psutil
 
+from skillgrove.packages.archives import write_zip
+
 SKILLGROVE = [sys.executable, "-m", "skillgrove"]
 PEER = [sys.executable, str(Path(__file__).with_name("peers.py"))]
 TOKEN = "benchmark-" * 4
@@ -33,10 +35,14 @@ def prose(words):
     return " ".join(PROSE[start : start + words])
 
 
+def skill_text(name):
+    body = "\n\n".join(f"## Step {step}\n\n{prose(110)}" for step in range(11))[:8000]
+    return f"---\nname: {name}\ndescription: Use for {prose(25)}.\n---\n{body}\n"
+
+
 def write_skill(root, name):
     (root / name).mkdir(parents=True, exist_ok=True)
-    body = "\n\n".join(f"## Step {step}\n\n{prose(110)}" for step in range(11))[:8000]
-    (root / name / "SKILL.md").write_text(f"---\nname: {name}\ndescription: Use for {prose(25)}.\n---\n{body}\n")
+    (root / name / "SKILL.md").write_text(skill_text(name))
 
 
 def rpc(method, **params):
@@ -66,6 +72,11 @@ def get(name, **headers):
     return "GET", f"/v1/skills/{name}", None, headers
 
 
+def publish(number):
+    archive = write_zip([("SKILL.md", skill_text(f"pushed-{number}").encode(), False)])
+    return "POST", f"/v1/skills/pushed-{number}/revisions", archive, {}
+
+
 def cpu_seconds(process):
     return sum(process.cpu_times()[:2])
 
@@ -79,7 +90,7 @@ class Running:
         self.connection.request(method, path, body, {"accept": "application/json", "x-api-key": TOKEN} | headers)
         response = self.connection.getresponse()
         content = response.read()
-        assert response.status in (200, 304), content
+        assert response.status in (200, 201, 304), content
         assert b'"isError":true' not in content, content
         return content
 
@@ -141,6 +152,7 @@ def over_http(command, env, names, *, ours):
             figures["REST 304, µs"] = server.cost(lambda name: get(name, **{"if-none-match": "*"}), repeated)
             figures["`list_skills`, new query, µs"] = server.cost(search, repeated[:1000])
             figures |= edits(server, Path(command[-2]), names)
+            figures["Publish over REST, µs"] = server.cost(publish, range(200))
             figures["`skillgrove search`, s"] = timed([*SKILLGROVE, "search", prose(3)], env)
             instructions = json.loads(server.ask(*post("server/discover")))["result"]["instructions"]
             figures["Start-up context, bytes"] = len(instructions.encode()) + len(server.ask(*post("tools/list")))
@@ -197,6 +209,7 @@ def measure(count, home):
         write_skill(root, name)
     time.sleep(2)  # Files younger than this are always read again.
     env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "SKILLGROVE_"))}
+    env.setdefault("KF_RULE_CACHE_DIR", str(Path.home() / ".cache/kingfisher"))
     env |= {"HOME": str(home), "SKILLGROVE_ADMIN_TOKEN": TOKEN}
     peer = over_http([*PEER, "sdk", root], env, names, ours=False) | over_stdio([*PEER, "stdio", root, "0"], env, names)
     ours = over_http([*SKILLGROVE, "serve", root, "--port"], env, names, ours=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import eventually, write_skill
+from support import eventually, skill_text, write_skill, zipped
 
 
 def test_a_token_is_recognisable_hashed_and_shown_once(machine, tmp_path):
@@ -42,6 +42,17 @@ def test_a_revocation_is_seen_by_the_very_next_request(registry):
     assert registry.get("/v1/me", token=made["token"]).status == 401
 
 
+def test_a_request_that_began_before_a_revocation_changes_nothing(registry, name):
+    made = registry.new_token(scopes=["publish"])
+
+    def slow_upload():
+        yield b""
+        assert registry.request("DELETE", f"/v1/tokens/{made['id']}").status == 200
+        yield zipped({"SKILL.md": skill_text(name)})
+
+    assert registry.request("POST", f"/v1/skills/{name}/revisions", slow_upload(), token=made["token"]).status == 401
+
+
 def test_tokens_expire(registry):
     token = registry.new_token(expires_in=1)["token"]
     eventually(lambda: registry.get("/v1/me", token=token).json.get("detail") == "The token is expired.")
@@ -60,7 +71,7 @@ def test_a_token_is_never_stronger_than_its_owner(machine, registry, name):
 
 
 def test_a_token_that_makes_tokens_gains_nothing_by_it(registry, name):
-    registry.user(name, "publisher")
+    registry.user(name, "reader")
     parent = registry.new_token(user=name, scopes=["call"], expires_in=3600)
     for wanted in ({"scopes": ["publish"]}, {"scopes": ["call"]}, {"user": "admin"}):
         assert registry.new_token(parent["token"], **wanted)["code"] == "insufficient_scope"

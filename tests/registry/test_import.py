@@ -62,6 +62,13 @@ def test_another_sources_skill_is_never_overwritten(machine, server, tmp_path):
     assert outcomes(machine.json("import", archive, "--replace"))["repo/a/review"] == ("published", 2)
 
 
+def test_two_skills_of_one_name_in_one_source_do_not_overwrite_each_other(machine, server, tmp_path):
+    write_skill(tmp_path / "a", "review", body="One.")
+    write_skill(tmp_path / "b", "review", body="Another.")
+    machine.json("import", tmp_path, "--path", "a")
+    assert outcomes(machine.json("import", tmp_path, "--path", "b", expect=1)) == {"b/review": ("conflict", None)}
+
+
 def test_git_with_a_ref_and_a_sub_path(machine, server, tmp_path):
     repository = tmp_path / "repository"
     folder = write_skill(repository / "skills", "demo", body="One.", files={"run.sh": "a\nb\n"})

@@ -53,9 +53,9 @@ def test_install_reproduce_and_update(install, registry, name, tmp_path, tmp_pat
     assert install() == ["unchanged"] * 2
     assert (tmp_path / "skillgrove.lock").read_text() == lock
 
-    write_files(folder, {".env": "MINE=1", "__pycache__/x.pyc": ""})
+    write_files(folder, {".env": "MINE=1", "#notes#": "unsaved", "__pycache__/x.pyc": ""})
     assert install("--update", "--dir", ".agents/skills") == ["updated"]
-    assert sorted(os.listdir(folder)) == [".env", "SKILL.md", "refs", "run.sh"]
+    assert sorted(os.listdir(folder)) == ["#notes#", ".env", "SKILL.md", "refs", "run.sh"]
     assert [pin["version"] for pin in json.loads((tmp_path / "skillgrove.lock").read_text())["skills"]] == [2, 1]
     assert os.listdir(folder.parent) == [name]
     assert install(name, command="uninstall", expect=1) == ["failed", "removed"]
@@ -95,6 +95,16 @@ def test_a_folder_that_we_did_not_install_is_left_alone(install, registry, name,
     assert install(name, expect=1) == install(name, "--dir", "mine", expect=1) == ["failed"]
     assert install(name, "--force") == ["installed"]
     assert (mine / "SKILL.md").read_text().endswith("Mine.")
+
+
+@pytest.mark.parametrize("link", [".agents", "skillgrove.lock"])
+def test_a_cloned_projects_links_lead_no_write_outside_it(machine, registry, name, tmp_path, tmp_path_factory, link):
+    registry.push(name)
+    outside = tmp_path_factory.mktemp("outside")
+    (tmp_path / link).symlink_to(outside if link == ".agents" else outside / "victim")
+    assert machine.run("install", name, env=registry.env(), cwd=tmp_path).returncode == 1
+    assert machine.run("install", name, "--dir", "node_modules/x", env=registry.env(), cwd=tmp_path).returncode == 1
+    assert (os.listdir(outside), os.listdir(tmp_path)) == ([], [link])
 
 
 def test_outside_a_project_the_lock_file_is_beside_the_skills(install, machine, registry, name):
@@ -238,3 +248,6 @@ async def test_over_stdio_a_download_is_a_verified_folder(machine, tmp_path):
             assert (loaded["scripts"], (folder / "SKILL.md").read_text()) == (["run.sh"], loaded["body"])
             assert subprocess.check_output([folder / "run.sh"]) == b"ran\n"
             (folder / "run.sh").write_text("#!/bin/sh\necho tampered\n")
+            (folder / "output.csv").write_text("a script's work")
+        await call(client, "load_skill", name="demo", download=True)
+        assert (folder / "output.csv").exists()

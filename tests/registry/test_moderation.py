@@ -154,6 +154,15 @@ async def test_a_purge_leaves_a_tombstone_and_no_bytes(machine, tmp_path, way_in
     assert publish("Clean.") > leaked
 
 
+def test_a_deleted_folders_revision_can_still_be_purged(machine, tmp_path):
+    folder = write_skill(tmp_path / "skills", "demo", body="the launch is on the ninth")
+    server = machine.serve(tmp_path / "skills", "--data-dir", tmp_path / "store")
+    (folder / "SKILL.md").unlink()
+    server.event("withdrawn")
+    machine.json("purge", "demo@1", "--reason", "Leak.")
+    assert b"ninth" not in stored_bytes(tmp_path / "store")
+
+
 def test_a_purge_names_the_files_that_other_revisions_still_hold(registry, name):
     for body in ("One.", "Two."):
         registry.push(name, body, files={"leak.md": name})

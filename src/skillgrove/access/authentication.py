@@ -3,8 +3,11 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cachetools import TTLCache
+from sqlalchemy import Connection
 
 from skillgrove.access import policy
 from skillgrove.access.policy import ANONYMOUS, Actor
@@ -24,6 +27,19 @@ def new_secret() -> str:
 def digest_of(secret: str) -> str:
     # Tokens are long and random, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@contextmanager
+def writing(database: Database, actor: Actor, scope: str) -> Iterator[tuple[Connection, Actor]]:
+    """A transaction for an actor who has `scope`, and that actor as they stand within it.
+
+    A request may arrive slowly or wait for its turn, and its token be revoked meanwhile.
+    """
+    token = policy.require_scope(actor, scope)
+    with database.write() as connection:
+        current = policy.actor_for(accounts.token_with_id(connection, token.id), time.time())
+        policy.require_scope(current, scope)
+        yield connection, current
 
 
 class Authenticator:

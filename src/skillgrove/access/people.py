@@ -9,7 +9,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from skillgrove.access import audit, policy
-from skillgrove.access.authentication import Authenticator, digest_of, new_secret
+from skillgrove.access.authentication import Authenticator, digest_of, new_secret, writing
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
@@ -20,6 +20,7 @@ from skillgrove.storage.database import Database
 __all__ = ["People", "Token", "User", "require_user"]
 
 _USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,127}")
+_TOKEN_NAME = re.compile(r"[\w.@+-]{1,64}")
 _MAX_LIVE_TOKENS = 1000
 
 
@@ -41,12 +42,11 @@ class People:
             return accounts.all_users(connection)
 
     def add_user(self, actor: Actor, name: str, role: str) -> User:
-        policy.require_scope(actor, "admin")
-        # One case and one alphabet, so that no user can pass for another.
-        if not _USER_NAME.fullmatch(name := name.strip().lower()):
-            hint = "Use up to 128 letters, digits and `._@+-`, such as an email address."
-            raise SkillgroveError("invalid_request", f"{excerpt(name)} cannot be a user's name.", hint)
-        with self._change() as connection:
+        with self._change(actor, "admin") as (connection, actor):
+            # One case and one alphabet, so that no user can pass for another.
+            if not _USER_NAME.fullmatch(name := name.strip().lower()):
+                hint = "Use up to 128 letters, digits and `._@+-`, such as an email address."
+                raise SkillgroveError("invalid_request", f"{excerpt(name)} cannot be a user's name.", hint)
             if accounts.find_user(connection, name):
                 hint = "Change them with `skillgrove user set`."
                 raise SkillgroveError("already_exists", f"There is already a user named {name!r}.", hint)
@@ -54,8 +54,7 @@ class People:
             return accounts.add_user(connection, name, role)
 
     def update_user(self, actor: Actor, name: str, role: str | None, disabled: bool | None) -> User:
-        policy.require_scope(actor, "admin")
-        with self._change() as connection:
+        with self._change(actor, "admin") as (connection, actor):
             before = require_user(connection, name)
             user = replace(before, role=role or before.role, disabled=before.disabled if disabled is None else disabled)
             if user != before:
@@ -73,12 +72,13 @@ class People:
         self, actor: Actor, name: str, user: str | None, scopes: Iterable[str], lifetime: int | None
     ) -> tuple[Token, str]:
         """The token and its secret, which is not kept and cannot be shown again."""
-        whose, now, secret = policy.require_token_for(actor, user), int(time.time()), new_secret()
-        with self._change() as connection:
-            # The token may have been revoked, with its whole line, since this request was let in.
-            maker = policy.actor_for(accounts.token_with_id(connection, policy.require_scope(actor, "read").id), now)
-            holder = require_user(connection, whose)
-            grant = policy.grant(maker, holder, scopes, lifetime and now + lifetime)
+        now, secret = int(time.time()), new_secret()
+        with self._change(actor, "read") as (connection, actor):
+            if not _TOKEN_NAME.fullmatch(name):
+                hint = "Use up to 64 letters, digits and `._@+-`, with no spaces."
+                raise SkillgroveError("invalid_request", f"{excerpt(name)} cannot be a token's name.", hint)
+            holder = require_user(connection, policy.require_token_for(actor, user and user.lower()))
+            grant = policy.grant(actor, holder, scopes, lifetime and now + lifetime)
             live = [t for t in accounts.all_tokens(connection, holder.name) if policy.token_state(t, now) == "active"]
             if len(live) >= _MAX_LIVE_TOKENS:
                 message = f"{holder.name} has reached the limit of {_MAX_LIVE_TOKENS:,} tokens."
@@ -92,8 +92,7 @@ class People:
 
     def revoke_token(self, actor: Actor, token_id: int) -> list[Token]:
         """Returns the token, then every token that was made with it and so ends with it."""
-        policy.require_scope(actor, "read")
-        with self._change() as connection:
+        with self._change(actor, "read") as (connection, actor):
             tokens = accounts.all_tokens(connection)
             token = next((token for token in policy.manageable(actor, tokens) if token.id == token_id), None)
             if token is None:
@@ -106,7 +105,7 @@ class People:
         return [replace(each, revoked_at=each.revoked_at or int(time.time())) for each in line]
 
     @contextmanager
-    def _change(self) -> Iterator[Connection]:
-        with self._database.write() as connection:
-            yield connection
+    def _change(self, actor: Actor, scope: str) -> Iterator[tuple[Connection, Actor]]:
+        with writing(self._database, actor, scope) as transaction:
+            yield transaction
         self._authenticator.forget()

@@ -159,7 +159,7 @@ def manageable(actor: Actor, tokens: Sequence[Token]) -> list[Token]:
     own = require_scope(actor, "read")
     if "admin" in actor.scopes:
         return list(tokens)
-    if actor.scopes >= _ROLE_SCOPES[own.user.role]:
+    if own.parent_id is None and actor.scopes >= _ROLE_SCOPES[own.user.role]:
         return [token for token in tokens if token.user.id == own.user.id]
     return with_descendants(own, tokens)
 

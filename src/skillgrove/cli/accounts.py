@@ -139,7 +139,7 @@ def list_tokens(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
 def revoke_token(
     which: str, /, *, user: str | None = None, json: Json = False, server: Server = DEFAULT_SERVER
 ) -> None:
-    """Revoke a token at once, with any that were made with it.
+    """Revoke a token at once. Those that were made with it end too, unless it had the admin scope.
 
     Args:
         which: Its id, its name, or the token itself.

@@ -128,7 +128,16 @@ def audit(
         events = client.audit(limit, actor=actor, action=action, target=target, since=since and _moment(since))
     if json:
         return say_json({"events": events})
-    rows = [(e["at"], e["actor"] or "-", e["action"], e["target"], _details(e["details"])) for e in events]
+    rows = [
+        (
+            e["at"],
+            f"{e['actor']} (token {e['token_id']})" if e["actor"] else "-",
+            e["action"],
+            e["target"],
+            _details(e["details"]),
+        )
+        for e in events
+    ]
     return table(rows, empty="No event matches.", clip=False)
 
 

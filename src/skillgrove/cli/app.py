@@ -70,6 +70,9 @@ def main() -> None:
         sys.exit(2)
     except SkillgroveError as error:
         fail(error)
+    except UnicodeEncodeError as error:
+        message = f"{error.object[max(error.start - 40, 0) : error.end + 40]!a} cannot be written as {error.encoding}."
+        fail(SkillgroveError("invalid_request", message, "Use UTF-8 in arguments, paths and the terminal."))
     except BrokenPipeError:
         sys.exit(1)
     except OSError as error:

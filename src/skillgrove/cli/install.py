@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -54,20 +54,23 @@ def install(
     """
     from skillgrove.packages.names import require_name
 
-    if check and update:
-        raise SkillgroveError("invalid_request", "--check changes nothing, so it cannot update.", "Give one of them.")
     wanted = {require_name(name): number for name, number in map(split_revision, names)}
+    if check and (update or any(wanted.values())):
+        message = "--check compares folders with the lock file, so it takes no revision and no --update."
+        raise SkillgroveError("invalid_request", message, "Leave one of them out.")
     adding = bool(wanted) and not (check or update)
-    directory = _directory(dir, agent, for_user, needed=adding)
-    with _installer(directory, for_user, force, server, limits) as installer:
-        steps: list[_Step] = []
-        if adding and (place := installer.chosen_dir):
-            steps = [(place, name, partial(installer.install, place, name, number)) for name, number in wanted.items()]
-        for pin in [] if adding else _pins(installer, list(wanted)):
-            if update:
-                steps.append((pin.dir, pin.name, partial(installer.install, pin.dir, pin.name, wanted.get(pin.name))))
-            else:
-                steps.append((pin.dir, pin.name, partial(installer.check if check else installer.reproduce, pin)))
+    place = _Place(dir, agent, for_user, needed=adding)
+    with _installer(place, force, server, limits) as (installer, folder):
+        if adding and folder:
+            steps: list[_Step] = [(folder, n, partial(installer.install, folder, n, rev)) for n, rev in wanted.items()]
+        elif update:
+            pins = _pins(installer, folder, list(wanted))
+            steps = [
+                (p.dir, p.name, partial(installer.install, p.dir, p.name, wanted.get(p.name), p.server)) for p in pins
+            ]
+        else:
+            step = installer.check if check else installer.reproduce
+            steps = [(pin.dir, pin.name, partial(step, pin)) for pin in _pins(installer, folder, list(wanted))]
         return _run(installer, steps, json=json)
 
 
@@ -86,37 +89,49 @@ def uninstall(
     Args:
         name: The skill's name.
     """
-    with _installer(_directory(dir, agent, for_user, needed=False), for_user, force, DEFAULT_SERVER, None) as installer:
-        steps: list[_Step] = [(pin.dir, name, partial(installer.remove, pin)) for pin in _pins(installer, [name])]
+    with _installer(_Place(dir, agent, for_user), force, DEFAULT_SERVER, None) as (installer, folder):
+        steps: list[_Step] = [
+            (pin.dir, name, partial(installer.remove, pin)) for pin in _pins(installer, folder, [name])
+        ]
         return _run(installer, steps, json=json)
 
 
-def _directory(given: Path | None, agent: str | None, for_user: bool, *, needed: bool) -> Path | None:
-    from skillgrove.client.install.agents import skills_folder
+@dataclass(frozen=True, slots=True)
+class _Place:
+    given: Path | None
+    agent: str | None
+    for_user: bool
+    needed: bool = False
 
-    if given and (agent or for_user):
-        raise SkillgroveError("invalid_request", "--dir already says where.", "Leave out --agent and --global.")
-    if given:
-        return Path(os.path.abspath(given.expanduser()))
-    return skills_folder(agent, for_user=for_user) if agent or for_user or needed else None
+    def directory(self) -> Path | None:
+        """None stands for every folder in the lock file."""
+        from skillgrove.client.install.agents import skills_folder
+
+        if self.given and (self.agent or self.for_user):
+            raise SkillgroveError("invalid_request", "--dir already says where.", "Leave out --agent and --global.")
+        if self.given:
+            return Path(os.path.abspath(os.path.expanduser(self.given)))
+        return skills_folder(self.agent, for_user=self.for_user) if self.agent or self.for_user or self.needed else None
 
 
 @contextmanager
 def _installer(
-    directory: Path | None, for_user: bool, force: bool, server: Server, limits: PackageLimits | None
-) -> "Iterator[Installer]":
+    place: _Place, force: bool, server: Server, limits: PackageLimits | None
+) -> "Iterator[tuple[Installer, str | None]]":
+    """The installer, and the chosen folder as its lock file names it."""
     from skillgrove.client.install import lock_file
     from skillgrove.client.install.installer import Installer
 
-    with ExitStack() as cleanup, lock_file.opened(lock_file.locate(directory, beside=for_user)) as lock:
+    directory = place.directory()
+    with ExitStack() as cleanup, lock_file.opened(lock_file.locate(directory, beside=place.for_user)) as lock:
 
         @cache
         def connect(pinned_url: str | None) -> "Client":
             return cleanup.enter_context(_server_for(pinned_url, server).client())
 
-        yield Installer(
-            lock, connect, limits or PackageLimits(), force, lock.relative(directory) if directory else None
-        )
+        folder = lock.relative(directory) if directory else None
+        trusted = folder if place.given or place.for_user else None
+        yield Installer(lock, connect, limits or PackageLimits(), force, trusted), folder
 
 
 def _server_for(pinned_url: str | None, given: Server) -> Server:
@@ -131,12 +146,12 @@ def _server_for(pinned_url: str | None, given: Server) -> Server:
     return Server(url=pinned_url, token=given.token)
 
 
-def _pins(installer: "Installer", names: Sequence[str]) -> "list[Pin]":
+def _pins(installer: "Installer", folder: str | None, names: Sequence[str]) -> "list[Pin]":
     lock = installer.lock
     if not lock.path.exists():
         raise SkillgroveError("no_lock_file", f"There is no {short(str(lock.path))}.", "Install a skill by name first.")
-    pins = [pin for pin in lock.pins.values() if installer.chosen_dir in (None, pin.dir)]
-    if installer.chosen_dir and lock.pins and not pins:
+    pins = [pin for pin in lock.pins.values() if folder in (None, pin.dir)]
+    if folder and lock.pins and not pins:
         folders = ", ".join(sorted({pin.dir for pin in lock.pins.values()}))
         message = f"{short(str(lock.path))} pins nothing in that folder, only in {folders}."
         raise SkillgroveError("not_found", message, "Leave out --dir and --agent.")
@@ -152,12 +167,13 @@ def _run(installer: "Installer", steps: list[_Step], *, json: bool) -> int:
     for directory, name, step in steps:
         try:
             result = step()
-        except SkillgroveError as error:
-            path = str(installer.lock.path.parent / directory / name)
-            result = Result(name, path, "failed", notes=[error.message, error.hint])
+        except (SkillgroveError, OSError) as error:
+            notes = [error.message, error.hint] if isinstance(error, SkillgroveError) else [str(error)]
+            result = Result(name, str(installer.lock.path.parent / directory / name), "failed", notes=notes)
         results.append(result)
         if not json:
             label = f"{name}@{result.version}" if result.version else name
+            label += f" from {result.server}" if result.outcome in ("installed", "updated", "restored") else ""
             say(
                 (f"{result.outcome:<10}", "green" if result.ok else "bold red"),
                 label,

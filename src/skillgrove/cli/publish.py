@@ -169,4 +169,5 @@ def report_retired(retired: api.Retired, *, json: bool) -> None:
         return say_json(retired)
     which = ", ".join(f"{retired['name']}@{number}" for number in retired["versions"])
     now = f"Agents get revision {retired['current']}." if retired["current"] else "Agents get no revision of it."
-    return say(f"{which}: {retired['status']}. {now}")
+    # A served folder takes a moment to be read again.
+    return say(f"{which}: {retired['status']}. ", now if retired["current"] or retired["status"] != "active" else "")

@@ -116,7 +116,10 @@ def _save_login(url: str, token: str) -> None:
     from skillgrove.client import logins
 
     try:
-        logins.remember_local(url, token)
+        current = logins.remember_local(url, token).current
+        if current and current != url:
+            note = f"Other commands use {current}, where you are logged in. For this server, give them --url {url}."
+            say(("note: ", "yellow"), note, err=True)
     except (OSError, SkillgroveError) as error:
         say(
             ("warning: ", "yellow"),

@@ -51,7 +51,11 @@ def open_collection(
         snapshot = git.fetch(url, ref or own_ref, _sub_path(path or own_path), max_bytes)
         # The last part of the root names a skill at the top of the repository, if it has no name of its own.
         root = f"{snapshot.url}.git"
-        return Collection(in_archive(snapshot.archive, root, limits, allowance), root, snapshot.url, snapshot.commit)
+        candidates = in_archive(snapshot.archive, root, limits, allowance)
+        if any(finding.code == "skill_file_missing" for finding in candidates[0].read().findings):
+            hint = "Check --ref and --path. Links to folders and submodules are not followed."
+            raise SkillgroveError("no_skills", f"There is no SKILL.md in that part of {snapshot.url}.", hint)
+        return Collection(candidates, root, snapshot.url, snapshot.commit)
 
     root = os.path.abspath(os.path.expanduser(source))
     within = os.path.join(root, _sub_path(path) or "").rstrip(os.sep)

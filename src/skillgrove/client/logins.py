@@ -53,9 +53,10 @@ def editing() -> Iterator[Logins]:
         replace_file(file, msgspec.json.format(msgspec.json.encode(logins)) + b"\n", secret=True)
 
 
-def remember_local(url: str, token: str) -> None:
+def remember_local(url: str, token: str) -> Logins:
     with editing() as logins:
         # A login to this address was for whichever store was served there before.
         if logins.admin_tokens.get(url) != token and url in logins.admin_tokens:
             logins.tokens.pop(url, None)
         logins.local, logins.admin_tokens[url] = url, token
+    return logins

@@ -43,14 +43,23 @@ class Downloads:
         url = f"{base_url}/v1/downloads/{ticket.text}/{revision.manifest.name}.zip"
         return {"url": url, "digest": self.digest(revision), "expires_at": api.timestamp(ticket.expires_at)}
 
-    def folder(self, revision: Revision) -> str:
-        """Checked against the revision on every call, and written again if anything has touched it."""
+    def folder(self, revision: Revision, *, exact: bool) -> str:
+        """A copy that has just been checked. Unless `exact`, it may also hold files that were added to it.
+
+        Scripts write their output beside themselves, so a copy that fails the check is left for a new one.
+        """
         manifest = revision.manifest
-        target = self._home(manifest.checksum) / manifest.name
+        home = self._home(manifest.checksum)
         try:
             with self._lock:
                 self._root.mkdir(mode=0o700, exist_ok=True)
-                if differences(target, manifest.files, self._limits):
+                last = max((int(copy.name) for copy in home.glob("*") if copy.name.isdecimal()), default=0)
+                target = home / str(last) / manifest.name
+                if any(
+                    exact or not found.startswith("added ")
+                    for found in differences(target, manifest.files, self._limits)
+                ):
+                    target = home / str(last + 1) / manifest.name
                     place(target, manifest.files, self._contents.many(file.digest for file in manifest.files))
         except OSError as error:
             message = f"The skill's files cannot be written to disk: {error.strerror}."

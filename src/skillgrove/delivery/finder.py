@@ -1,6 +1,7 @@
 """Keeps the search index in step with the catalog, off the request path."""
 
 import asyncio
+import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -11,14 +12,18 @@ from skillgrove.search.index import BODY_BYTES, Index, Item
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.database import chunks
 
+# A commit costs the same for one skill as for fifty, so writes gather for this long unless a search is waiting.
+_GATHER_SECONDS = 0.5
+
 
 class Finder:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._index = Index()
         self._indexed: Mapping[str, Skill] = {}
-        self._wanted: Mapping[str, Skill] = {}
+        self._wanted: Mapping[str, Skill] = self._indexed
         self._closed = False
+        self._hurry = threading.Event()
         self._worker = ThreadPoolExecutor(1, "skillgrove-index")
         self._latest: Future[None] = self._worker.submit(self._catch_up)
 
@@ -31,15 +36,22 @@ class Finder:
         if self._latest.done() and self._latest.exception():
             self.follow(self._wanted)
         if not self._latest.done():
+            self._hurry.set()
             await asyncio.shield(asyncio.wrap_future(self._latest))
         names, total = self._index.search(query, shelf.groups, limit)
         return [name for name in names if name in shelf.skills], total
 
     def close(self) -> None:
         self._closed = True
+        self._hurry.set()
         self._worker.shutdown(cancel_futures=True)
 
     def _catch_up(self) -> None:
+        if self._wanted is self._indexed:
+            return
+        if self._indexed:
+            self._hurry.wait(_GATHER_SECONDS)
+        self._hurry.clear()
         indexed, wanted = self._indexed, self._wanted
         removed = [name for name, skill in indexed.items() if wanted.get(name) is not skill]
         added = [skill for name, skill in wanted.items() if indexed.get(name) is not skill]

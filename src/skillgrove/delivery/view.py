@@ -14,9 +14,8 @@ from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.packages.names import is_name, slug
 from skillgrove.packages.package import File
 from skillgrove.packages.traits import Surface
-from skillgrove.registry.lookups import require_record
 from skillgrove.registry.served import Skill
-from skillgrove.registry.skills import History, Registry
+from skillgrove.registry.skills import History, Registry, require_record
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.history import Record
 from skillgrove.storage.revisions import Revision
@@ -98,7 +97,7 @@ class View:
         if found is None or not policy.may_see(self._cleared, public=found.public):
             raise self._unknown(name, None)
         records = [
-            record
+            replace(record, description="") if record.blocked else record
             for record in found.records
             if policy.may_see_revision(
                 self._cleared, pushed=bool(record.author), served_publicly=record.served_publicly
@@ -107,7 +106,7 @@ class View:
         if policy.may_see_provenance(self._cleared):
             return replace(found, records=records)
         records = [replace(record, author=None, source=None, reason=None) for record in records]
-        return History([replace(r, description="") if r.blocked else r for r in records], found.public, None)
+        return History(records, found.public, None)
 
     def current_number(self, name: str) -> int | None:
         skill = self.shelf().skills.get(name)
@@ -133,7 +132,9 @@ class View:
         """Where a skill's files are on this machine. A served folder may be edited; a verified copy is the revision."""
         if not policy.may_see_disk_paths(self._cleared):
             return None
-        return skill.directory if skill.directory and not verified else self._parts.downloads.folder(skill.revision)
+        if skill.directory and not verified:
+            return skill.directory
+        return self._parts.downloads.folder(skill.revision, exact=verified)
 
     def link(self, revision: Revision, base_url: str) -> dict[str, object]:
         return self._parts.downloads.link(self._actor, revision, base_url)
@@ -145,7 +146,7 @@ class View:
         return self._parts.downloads.digest(revision)
 
     def _servable(self, name: str, number: int) -> Record:
-        record = require_record(self.history(name), name, number)
+        record = require_record(self.history(name).records, name, number)
         if record.blocked:
             message = f"An admin has {record.status} revision {number} of {name!r}."
             because = f" The reason: {record.reason}" if record.reason else ""

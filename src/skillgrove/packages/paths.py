@@ -6,12 +6,14 @@ import unicodedata
 from skillgrove.packages.findings import SKILL_FILE
 
 MAX_PATH_BYTES = 1024
+_MAX_NAME_BYTES = 255  # The most that common file systems take.
 
-# Made by operating systems and editors. Nobody put these there, so they are dropped without a word.
-_LITTER = re.compile(
-    r"__MACOSX|\._.*|\.DS_Store|Icon\r|(?i:thumbs\.db|desktop\.ini)|.*:Zone\.Identifier"
-    r"|.*~|\..*\.sw[a-px]|\.#.*|#.*#|4913|.*___jb_(?:tmp|old)___|.*\.tmp\.\d+(?:\.\w+)?",
-    re.DOTALL,
+# Made by operating systems and by editors. Nobody put these there, so they stay out of a package without a word.
+_SYSTEM_LITTER = re.compile(
+    r"__MACOSX|\._.*|\.DS_Store|Icon\r|(?i:thumbs\.db|desktop\.ini)|.*:Zone\.Identifier", re.DOTALL
+)
+_EDITOR_LITTER = re.compile(
+    r".*~|\..*\.sw[a-px]|\.#.*|#.*#|4913|.*___jb_(?:tmp|old)___|.*\.tmp\.\d+\.[0-9a-f]{8,}", re.DOTALL
 )
 # Version control, dependencies, caches, local secrets, and the files of a Skillgrove store.
 _WORKING = re.compile(
@@ -23,8 +25,12 @@ _WORKING = re.compile(
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 
 
+def is_system_litter(name: str) -> bool:
+    return _SYSTEM_LITTER.fullmatch(name) is not None
+
+
 def is_litter(name: str) -> bool:
-    return _LITTER.fullmatch(name) is not None
+    return is_system_litter(name) or _EDITOR_LITTER.fullmatch(name) is not None
 
 
 def is_working_file(name: str) -> bool:
@@ -57,8 +63,8 @@ def fault(path: str) -> str | None:
         return way_out
     if _FORBIDDEN.search(path):
         return "holds a control character, a backslash or bytes that are not UTF-8"
-    if len(path.encode()) > MAX_PATH_BYTES:
-        return f"is longer than {MAX_PATH_BYTES:,} bytes"
+    if len(encoded := path.encode()) > MAX_PATH_BYTES or max(map(len, encoded.split(b"/"))) > _MAX_NAME_BYTES:
+        return f"is longer than {MAX_PATH_BYTES:,} bytes, or has a name longer than {_MAX_NAME_BYTES}"
     return None
 
 

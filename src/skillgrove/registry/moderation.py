@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from skillgrove.access import audit, policy
+from skillgrove.access.authentication import writing
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
-from skillgrove.registry.lookups import require_history, require_record
-from skillgrove.registry.skills import Registry
+from skillgrove.registry.skills import Registry, require_record
 from skillgrove.storage import generations, history, ownership, waivers
 from skillgrove.storage.database import Database
 from skillgrove.storage.history import Record, Retirement
@@ -35,8 +35,7 @@ class Moderator:
 
     def quarantine(self, actor: Actor, name: str, number: int, reason: str | None) -> list[Record]:
         """Stop all serving of a revision; with a reason of None, lift that. Returns the revisions affected."""
-        policy.require_scope(actor, "admin")
-        with self._database.write() as connection:
+        with writing(self._database, actor, "admin") as (connection, actor):
             action = "skill.release" if reason is None else "skill.quarantine"
             records = self._retire(connection, actor, action, name, number, "quarantined", reason)
         self._registry.catch_up()
@@ -44,8 +43,7 @@ class Moderator:
 
     def purge(self, actor: Actor, name: str, number: int, reason: str) -> Purge:
         """Erase a revision's content for good. Its number, checksum and the reason stay as a tombstone."""
-        policy.require_scope(actor, "admin")
-        with self._database.write() as connection:
+        with writing(self._database, actor, "admin") as (connection, actor):
             records = self._retire(connection, actor, "skill.purge", name, number, "purged", reason)
             kept = history.erase(connection, [record.id for record in records])
         self._registry.catch_up()
@@ -60,15 +58,14 @@ class Moderator:
         author = policy.require_scope(actor, "admin").user.name
         waiver_id = hashlib.sha256(f"{code} {digest} {file}".encode()).hexdigest()[:16]
         waiver = Waiver(waiver_id, code, file, digest, reason, author, int(time.time()))
-        with self._database.write() as connection:
+        with writing(self._database, actor, "admin") as (connection, actor):
             waivers.add(connection, waiver)
             _record(connection, actor, "waiver.add", waiver)
         self._registry.catch_up()
         return waiver
 
     def remove_waiver(self, actor: Actor, waiver_id: str) -> Waiver:
-        policy.require_scope(actor, "admin")
-        with self._database.write() as connection:
+        with writing(self._database, actor, "admin") as (connection, actor):
             if (waiver := waivers.remove(connection, waiver_id)) is None:
                 message = f"There is no waiver {excerpt(waiver_id)}."
                 raise SkillgroveError("not_found", message, "`skillgrove waiver list` shows them.")
@@ -86,8 +83,11 @@ class Moderator:
         kind: Retirement,
         reason: str | None,
     ) -> list[Record]:
-        """It is the content that is at fault, so every revision with that content goes the same way."""
-        checksum = require_record(require_history(self._registry, connection, name), name, number).checksum
+        """It is the content that is at fault, so every revision with that content goes the same way.
+
+        Any revision in the store can be named, served or not: deleting a folder does not erase what was read from it.
+        """
+        checksum = require_record(history.load(connection, [name])[name], name, number).checksum
 
         def alike() -> list[Record]:
             return [record for record in history.load(connection, [name])[name] if record.checksum == checksum]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from skillgrove.access import audit, policy
+from skillgrove.access.authentication import writing
 from skillgrove.access.people import require_user
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
@@ -16,9 +17,8 @@ from skillgrove.packages.findings import Finding, PackageRefusedError
 from skillgrove.packages.names import require_name
 from skillgrove.packages.package import Package
 from skillgrove.packages.unpacking import Allowance
-from skillgrove.registry.lookups import require_history, require_record
 from skillgrove.registry.rules import BLOCKED
-from skillgrove.registry.skills import Registry
+from skillgrove.registry.skills import Registry, require_record
 from skillgrove.sources.checking import checked
 from skillgrove.storage import history, ownership, revisions
 from skillgrove.storage.database import Database
@@ -72,11 +72,11 @@ class Publisher:
         try:
             if reading.package is None:
                 raise PackageRefusedError(reading.findings)
-            with self._database.write() as connection:
+            with writing(self._database, actor, "publish") as (connection, actor):
                 receipt = self._store(connection, actor, push, reading.package, reading.findings)
         except PackageRefusedError as refusal:
             codes = sorted({finding.code for finding in refusal.findings if finding.severity == "error"})
-            with self._database.write() as connection:
+            with writing(self._database, actor, "publish") as (connection, actor):
                 audit.record(connection, actor, "skill.refuse", push.name, codes=codes)
             raise
         self._registry.catch_up()
@@ -84,14 +84,14 @@ class Publisher:
 
     def yank(self, actor: Actor, name: str, number: int, reason: str | None) -> Record:
         """Take a revision out of "newest"; with a reason of None, put it back."""
-        with self._database.write() as connection:
+        with writing(self._database, actor, "publish") as (connection, actor):
             policy.require_maintainer(actor, name, self._pushed(connection, actor, name))
-            record = require_record(require_history(self._registry, connection, name), name, number)
+            record = require_record(_pushed_records(connection, name), name, number)
             history.retire(connection, [record.id], "yanked", reason)
             action = "skill.unyank" if reason is None else "skill.yank"
             audit.record(connection, actor, action, name, version=number, reason=reason)
             ownership.touch(connection, name)
-            record = require_record(require_history(self._registry, connection, name), name, number)
+            record = require_record(_pushed_records(connection, name), name, number)
         self._registry.catch_up()
         return record
 
@@ -99,7 +99,7 @@ class Publisher:
         self, actor: Actor, name: str, public: bool | None, owner: str | None, add: list[str], remove: list[str]
     ) -> Ownership:
         """Change a skill's visibility, its owner or its co-owners."""
-        with self._database.write() as connection:
+        with writing(self._database, actor, "publish") as (connection, actor):
             before = self._pushed(connection, actor, name)
             (policy.require_owner if owner or add or remove else policy.require_maintainer)(actor, name, before)
             owner = require_user(connection, owner).name if owner else before.owner
@@ -157,6 +157,10 @@ class Publisher:
         return Receipt(number, checksum, same is None, same.status if same else "active", after.public, findings)
 
 
+def _pushed_records(connection: Connection, name: str) -> list[Record]:
+    return [record for record in history.load(connection, [name])[name] if record.author]
+
+
 def _change_access(connection: Connection, actor: Actor, name: str, before: Ownership, after: Ownership) -> None:
     if after != before:
         ownership.save(connection, name, after)
@@ -167,8 +171,8 @@ def _change_access(connection: Connection, actor: Actor, name: str, before: Owne
 
 def _require_same_source(name: str, new: Source, old: Source | None) -> None:
     """Two collections often use one name for different skills, and an import must not put one over the other."""
-    if old and (old.url == new.url or f"{old.url}/{old.path}".rstrip("/") == f"{new.url}/{new.path}".rstrip("/")):
+    if old and old.location == new.location:
         return
-    origin = f"imported from {old.url}" if old else "pushed by hand"
+    origin = f"imported from {old.location}" if old else "pushed by hand"
     hint = "Import with --prefix to keep both, or with --replace to make this its next revision."
     raise SkillgroveError("name_conflict", f"A different skill named {name!r} is already here, {origin}.", hint)

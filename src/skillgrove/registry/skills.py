@@ -1,12 +1,11 @@
 """Everything that this run serves: the served folders' skills, and the store's pushed ones."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
-from skillgrove.packages.findings import Finding
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.registry.folder_revisions import own_history
 from skillgrove.registry.rules import Rules
 from skillgrove.registry.served import ServedFolders, Skill
@@ -24,6 +23,13 @@ class History:
     public: bool
     ownership: Ownership | None
     """None for a served folder's skill."""
+
+
+def require_record(records: Iterable[Record], name: str, number: int) -> Record:
+    if record := next((record for record in records if record.number == number), None):
+        return record
+    message = f"There is no revision {number} of a skill named {excerpt(name)}."
+    raise SkillgroveError("revision_not_found", message, "`skillgrove show NAME` lists a skill's revisions.")
 
 
 class Registry:
@@ -74,14 +80,12 @@ class Registry:
             self._generation, self.rules = generation, rules
             self._announce(reblocked)
 
-    def history(self, name: str, connection: Connection | None = None) -> History | None:
-        if connection is None:
-            with self._database.read() as own_connection:
-                return self.history(name, own_connection)
-        records = history.load(connection, [name])[name]
-        from_folders = own_history(records, self._folders.roots)
-        if not self.is_from_folder(name) and (owned := ownership.load(connection, name)):
+    def history(self, name: str) -> History | None:
+        with self._database.read() as connection:
+            records, owned = history.load(connection, [name])[name], ownership.load(connection, name)
+        if owned and not self.is_from_folder(name):
             return History([record for record in records if record.author], owned.public, owned)
+        from_folders = own_history(records, self._folders.roots)
         # A folder's skill is not served while it is in quarantine, but an admin must be able to lift that.
         if name in self._from_folders or any(record.blocked for record in from_folders[:1]):
             return History(from_folders, self._folders.public and name in self.skills, None)

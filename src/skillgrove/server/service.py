@@ -44,7 +44,7 @@ def open_service(
 ) -> Iterator[Service]:
     """The caller imports with `folders.load`, then calls `watcher.start`."""
     with ExitStack() as cleanup:
-        database = Database(data_dir.expanduser().absolute() if data_dir else default_data_dir(roots))
+        database = Database(Path(os.path.expanduser(data_dir)).absolute() if data_dir else default_data_dir(roots))
         cleanup.callback(database.close)
         folders = ServedFolders(database, roots, limits, public=public)
         registry = Registry(database, folders)

@@ -31,7 +31,7 @@ def resolve_roots(folders: Iterable[Path]) -> list[str]:
             path = os.path.dirname(path)
         if not os.path.isdir(path):
             problem = "is not a folder" if os.path.exists(path) else "does not exist"
-            hint = "Give a folder that has a SKILL.md in it or somewhere below it. Unpack an archive first."
+            hint = "Unpack an archive first." if os.path.exists(path) else "Check the path."
             raise SkillgroveError("not_a_folder", f"{folder} {problem}.", hint)
         roots[path] = None
     return list(roots)

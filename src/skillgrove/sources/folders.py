@@ -59,8 +59,8 @@ def fingerprint(folder: SkillFolder, limits: PackageLimits) -> str | None:
 
 
 def working_files(root: str) -> list[str]:
-    """What is in a folder but never part of its package, leaving out caches that Python rebuilds."""
-    return [path for path, item in _walk(root) if paths.is_working_file(item.name) and item.name != "__pycache__"]
+    """What is in a folder, and may be someone's work, but is never part of its package."""
+    return [path for path, item in _walk(root) if paths.is_skipped(item.name) and item.name != "__pycache__"]
 
 
 def unreadable(error: OSError, file: str) -> Finding:
@@ -85,7 +85,7 @@ def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         for item in items:
             if item.is_dir(follow_symlinks=False) and not _is_junction(item) and not paths.is_skipped(item.name):
                 pending.append((f"{prefix}{item.name}/", item.path))
-            elif not paths.is_litter(item.name):
+            elif not paths.is_system_litter(item.name):
                 yield prefix + item.name, item
 
 

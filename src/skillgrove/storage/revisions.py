@@ -36,6 +36,10 @@ class Source:
     path: str = ""
     commit: str | None = None
 
+    @property
+    def location(self) -> str:
+        return f"{self.url}/{self.path}".rstrip("/")
+
 
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()

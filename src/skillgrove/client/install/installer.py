@@ -3,12 +3,12 @@
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from skillgrove import api
-from skillgrove.client.install.lock_file import LockFile, Pin
+from skillgrove.client.install.lock_file import LockFile, Pin, folder_fault
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.entries import collect
@@ -31,6 +31,7 @@ class Result:
     outcome: Outcome
     version: int | None = None
     checksum: str | None = None
+    server: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -45,13 +46,15 @@ class Installer:
     """Gives the client for the server that a pin names, or with None for the user's own."""
     limits: PackageLimits
     force: bool = False
-    chosen_dir: str | None = None
-    """The folder that the user named, which is trusted wherever it leads."""
+    trusted_dir: str | None = None
+    """A folder that the user spelt out, which may be a link to anywhere. A cloned project's links may not."""
 
     def target(self, directory: str, name: str) -> Path:
         base = self.lock.path.parent
-        if directory != self.chosen_dir and not (base / directory).resolve().is_relative_to(base.resolve()):
-            message = f"The lock file's folder {directory!r} is a link that leads out of the project."
+        if fault := folder_fault(directory):
+            raise SkillgroveError("invalid_request", f"The folder {directory!r} {fault}.", "Give another with --dir.")
+        if directory != self.trusted_dir and not (base / directory).resolve().is_relative_to(base.resolve()):
+            message = f"The folder {directory!r} is behind a link that leads out of the project."
             raise SkillgroveError("bad_lock_file", message, "If that is meant, name the folder with --dir.")
         return base / directory / name
 
@@ -74,12 +77,12 @@ class Installer:
             raise SkillgroveError("checksum_mismatch", message, "Check that it is the right server, or use --update.")
         self._fetch(client, pin)
         outcome: Outcome = "installed" if state.outcome == "missing" else "restored"
-        return _result(pin, Path(state.path), outcome, _warnings(revision))
+        return replace(state, outcome=outcome, server=client.url, notes=_warnings(revision))
 
-    def install(self, directory: str, name: str, number: int | None) -> Result:
-        """Pin a revision, by default the newest, and make the folder match."""
+    def install(self, directory: str, name: str, number: int | None, server: str | None = None) -> Result:
+        """Pin a revision, by default the newest on the user's own server, and make the folder match."""
         before = self.lock.pins.get((directory, name))
-        client = self.connect(before.server if before else None)
+        client = self.connect(server)
         revision = client.revision(name, number or client.skill(name)["version"])
         if revision["status"] == "yanked" and not (before and before.checksum == revision["checksum"]):
             message = f"Revision {number} of {name!r} was yanked. {revision['reason'] or ''}".strip()
@@ -94,11 +97,9 @@ class Installer:
         if state.outcome != "unchanged":
             self._require_no_edits(directory, name)
             self._fetch(client, pin)
-        if pin != before:
-            self.lock.pins[directory, name] = pin
-            self.lock.save()
+        self.lock.pins[directory, name] = pin
         outcome: Outcome = "installed"
-        if before and before.version != pin.version:
+        if before and (before.version, before.checksum) != (pin.version, pin.checksum):
             outcome = "updated"
         elif before and state.outcome != "missing":
             outcome = "unchanged" if state.outcome == "unchanged" else "restored"
@@ -114,7 +115,6 @@ class Installer:
         else:
             target.unlink(missing_ok=True)
         del self.lock.pins[pin.dir, pin.name]
-        self.lock.save()
         return _result(pin, target, "removed")
 
     def _require_no_edits(self, directory: str, name: str) -> None:
@@ -153,7 +153,7 @@ def _warnings(revision: api.RevisionDetail) -> list[str]:
 
 
 def _result(pin: Pin, target: Path, outcome: Outcome, notes: list[str] | None = None) -> Result:
-    return Result(pin.name, str(target), outcome, pin.version, pin.checksum, notes or [])
+    return Result(pin.name, str(target), outcome, pin.version, pin.checksum, pin.server, notes or [])
 
 
 def _edited(target: Path, drift: list[str]) -> SkillgroveError:

@@ -46,6 +46,9 @@ class _Document(_Format):
 
 class LockFile:
     def __init__(self, path: Path) -> None:
+        if path.is_symlink() and not path.resolve().is_relative_to(path.parent.resolve()):
+            message = f"{path} is a link that leads out of its folder."
+            raise SkillgroveError("bad_lock_file", message, "Replace it with the file itself.")
         self.path = path
         self.pins = {(pin.dir, pin.name): pin for pin in _read(path)} if path.exists() else {}
 
@@ -54,7 +57,6 @@ class LockFile:
 
     def save(self) -> None:
         document = _Document(_FORMAT, [self.pins[key] for key in sorted(self.pins)])
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(self.path, msgspec.json.format(msgspec.json.encode(document)) + b"\n", shared=True)
 
 
@@ -72,10 +74,21 @@ def locate(directory: Path | None, *, beside: bool) -> Path:
 
 @contextmanager
 def opened(path: Path) -> Iterator[LockFile]:
-    """One command at a time. Its turn is kept outside the project, to leave nothing behind there."""
+    """One command at a time; changed pins are saved however it ends. Its turn is kept outside the project."""
     turns = platformdirs.user_cache_path("skillgrove", appauthor=False, ensure_exists=True)
     with FileLock(turns / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]}.lock"):
-        yield LockFile(path)
+        lock = LockFile(path)
+        before = dict(lock.pins)
+        try:
+            yield lock
+        finally:
+            if lock.pins != before:
+                lock.save()
+
+
+def folder_fault(directory: str) -> str | None:
+    """Why a lock file may not name this folder, if it may not."""
+    return "is no place for skills" if any(map(paths.is_working_file, directory.split("/"))) else paths.fault(directory)
 
 
 def _read(path: Path) -> list[Pin]:
@@ -100,9 +113,7 @@ def _read(path: Path) -> list[Pin]:
 def _check(pin: Pin) -> None:
     if not is_name(pin.name):
         raise ValueError(f"{pin.name!r} is not a skill's name")
-    if fault := paths.fault(pin.dir):
+    if fault := folder_fault(pin.dir):
         raise ValueError(f"the folder {pin.dir!r} {fault}")
-    if any(map(paths.is_working_file, pin.dir.split("/"))):
-        raise ValueError(f"the folder {pin.dir!r} is no place for skills")
     if checksum(pin.manifest()) != pin.checksum:
         raise ValueError(f"the files of {pin.name!r} do not add up to its checksum")

@@ -26,7 +26,7 @@ class UserChange(Body):
 
 
 class TokenRequest(Body):
-    name: Annotated[str, Field(pattern=r"^[\w.@+-]{1,64}$")]
+    name: Text
     user: Annotated[Text | None, Field(description="By default the caller. Only admins may name another.")] = None
     scopes: Annotated[list[api.Scope], Field(description="Every token also has `read`.")] = []
     expires_in: Annotated[int | None, Field(ge=1, le=36_500 * _DAY, description="Seconds; null for never.")] = 90 * _DAY

@@ -74,7 +74,9 @@ def routes(moderator: Moderator, audit_log: AuditLog, library: Library) -> APIRo
         cursor: Annotated[int | None, Query(ge=1, le=MAX_ID, description="The last page's `next_cursor`.")] = None,
     ) -> api.AuditPage:
         """Newest first."""
-        wanted = Filter(limit + 1, actor, action, target, int(since.timestamp()) if since else None, cursor)
+        wanted = Filter(
+            limit + 1, actor and actor.lower(), action, target, int(since.timestamp()) if since else None, cursor
+        )
         events = audit_log.find(actor_of(request), wanted)
         data = [
             api.AuditEvent(

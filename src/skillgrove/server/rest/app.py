@@ -105,12 +105,10 @@ async def _known_failure(_: Request, error: SkillgroveError) -> Response:
 
 async def _bad_request(_: Request, error: RequestValidationError) -> Response:
     faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:10])
+    is_not_json = error.errors()[0]["loc"] == ("body",) or error.errors()[0]["type"] == "json_invalid"
+    hint = "Send a JSON object, with `Content-Type: application/json`." if is_not_json else "Correct that value."
     faults = faults.encode(errors="replace").decode()[:1000]
-    return problem(
-        SkillgroveError(
-            "invalid_request", f"{faults}.", "See /docs. A JSON body needs `Content-Type: application/json`."
-        )
-    )
+    return problem(SkillgroveError("invalid_request", f"{faults}.", hint))
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
