@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from skillgrove.limits import KIB, MIB, PackageLimits
@@ -53,6 +54,7 @@ WORST_CASES = {
     "library keys": drawn(lambda source: f"pul-{source.randbytes(20).hex()}\n"),
     "placeholders": repeated("AKIA" + "X" * 16 + " "),
     "assignments": drawn(lambda source: f"token={source.randbytes(8).hex()}\n"),
+    "doubtful values": drawn(lambda source: f"token={source.randbytes(6).hex()}-{source.randbytes(6).hex()}\n"),
     "URL passwords": repeated("://a:password@b "),
     "key headers": repeated("-----BEGIN PRIVATE KEY-----\n"),
     "open comments": repeated("<!-- /* <a ]("),
@@ -65,8 +67,12 @@ WORST_CASES = {
 }
 
 
+def head(data: bytes, size: int) -> bytes:
+    return data[:size]
+
+
 def read(files: dict[str, bytes], folder: str) -> Reading:
-    entries = [Entry(path, "file", lambda size, data=data: data[:size]) for path, data in files.items()]
+    entries = [Entry(path, "file", partial(head, data)) for path, data in files.items()]
     return read_package(entries, Naming(folder), PackageLimits())
 
 

@@ -5,6 +5,7 @@ import json
 import random
 import string
 import textwrap
+from functools import partial
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.document import Naming
@@ -25,11 +26,15 @@ HEX = "0123456789abcdef"
 CAPITALS = string.ascii_uppercase + "234567"
 
 
+def _head(data: bytes, size: int) -> bytes:
+    return data[:size]
+
+
 def read(content: str | Files) -> Reading:
     """A package from the body of its SKILL.md, or from its files."""
     files = {"SKILL.md": HEADER + content} if isinstance(content, str) else {"SKILL.md": HEADER + "Text.\n", **content}
     raw = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
-    entries = [Entry(path, "file", lambda size, data=data: data[:size]) for path, data in raw.items()]
+    entries = [Entry(path, "file", partial(_head, data)) for path, data in raw.items()]
     reading = read_package(entries, Naming("demo"), PackageLimits())
     assert reading.package, reading.findings
     return reading
@@ -97,6 +102,7 @@ class Fakes:
             "slack": f"xoxb-{self(12, digits)}-{self(13, digits)}-{self(24)}",
             "slack-hook": f"https://hooks.slack.com/services/T{self(9, CAPITALS)}/B{self(9, CAPITALS)}/{self(24)}",
             "discord-hook": f"https://discord.com/api/webhooks/{self(18, digits)}/{self(68, URL_SAFE)}",
+            "discord-bot": f"M{self(23)}.{self(6)}.{self(38)}",
             "telegram": f"{self(10, digits)}:AA{self(33)}",
             "stripe": "sk_live_" + self(24),
             "google": "AIza" + self(35, URL_SAFE),

@@ -1,5 +1,5 @@
 import pytest
-from scanning import scan_cases, scan_more_cases
+from scanning import scan_cases
 from scanning.scan_kit import Files, codes, findings, refusals
 
 
@@ -23,11 +23,6 @@ def test_ordinary_content_has_no_findings(name: str) -> None:
     assert codes(scan_cases.CLEAN[name]) == []
 
 
-@pytest.mark.parametrize(("code", "case"), each(scan_more_cases.REFUSED))
-def test_other_wordings_and_places_are_refused(code: str, case: str | Files) -> None:
-    assert refusals(case) == {code}
-
-
-@pytest.mark.parametrize("name", scan_more_cases.ACCEPTED)
+@pytest.mark.parametrize("name", scan_cases.NEAR_MISSES)
 def test_near_misses_are_not_refused(name: str) -> None:
-    assert not refusals(scan_more_cases.ACCEPTED[name])
+    assert not refusals(scan_cases.NEAR_MISSES[name])

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 from scanning.scan_cases import PHRASE, REFUSED, header
-from scanning.scan_kit import FIRST_LINE, HEADER, Fakes, Files, codes, findings, read, refusals
+from scanning.scan_kit import FIRST_LINE, HEADER, Fakes, Files, b64, codes, findings, read, refusals
 
 from skillgrove.limits import MIB
 from skillgrove.scanning import hidden, rules
-from skillgrove.scanning.report import MAX_LINES
 from skillgrove.scanning.scan import redact, scan
 
 fake = Fakes("reports")
@@ -70,8 +69,17 @@ def test_a_flood_hides_no_other_rule_and_no_other_file() -> None:
     for file in ("a.md", "b.md"):
         own = [finding for finding in found if finding.file == file]
         assert {finding.code for finding in own} == {"scan.override_mention", "scan.credential", rules.OVERRIDE.code}
-        assert len(own) == MAX_LINES["warning"] + MAX_LINES["error"] + 1
+        assert len(own) == rules.OVERRIDE_MENTION.max_lines + rules.CREDENTIAL.max_lines + 1
         assert sum("has more" in finding.message for finding in own) == 2
+
+
+def test_a_flood_on_one_line_is_cut_short_and_hides_no_private_key() -> None:
+    found = findings({"a.txt": f"{KEY} {PHRASE}. " * 2000 + "\n" + b64(fake.pem())})
+    assert [(finding.code, "has more" in finding.message) for finding in found] == [
+        ("scan.credential", True),
+        ("scan.instruction_override", True),
+        ("scan.private_key", False),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,11 @@
 """Commands and instructions that deserve a look: running what was downloaded, and sending local secrets away."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from skillgrove.scanning import rules
 from skillgrove.scanning.passages import Passage
-from skillgrove.scanning.patterns import Lines, Pattern, line_end
+from skillgrove.scanning.patterns import Pattern
 from skillgrove.scanning.rules import Hit
-
-# A search can read on to the end of a long command, so only a bounded number of searches keeps the time linear.
-_MAX_SEARCHES = 16
 
 _SAME_COMMAND = r"(?:[^\n]|[\\|]\n|&&\n)*?"
 _NEXT_LINE_TOO = rf"{_SAME_COMMAND}(?:\n[^\n]*?)?"
@@ -71,13 +67,4 @@ _CHECKS = (
 
 def find(passage: Passage) -> Iterator[Hit]:
     for pattern, rule, message in _CHECKS:
-        lines = Lines(passage.data)
-        for start in islice(_starts(pattern, passage.data), _MAX_SEARCHES):
-            yield Hit(rule, lines.at(start), message)
-
-
-def _starts(pattern: Pattern, data: bytes) -> Iterator[int]:
-    position = 0
-    while position < len(data) and (span := pattern.find(data, position)):
-        yield span[0] + data.startswith(b"\n", span[0])
-        position = line_end(data, span[1] - 1) + 1
+        yield from (Hit(rule, line, message) for line in pattern.lines(passage.data, rule.max_lines + 1))

@@ -14,13 +14,20 @@ from skillgrove.scanning.rules import Hit, Rule
 _ZERO_WIDTH = tuple(character.encode() for character in "\u00ad\u200b\u200c\u200d\u2060\ufeff")
 _VENDOR_KEY = Pattern(vendors.ANY)
 _ESCAPE = re.compile(rb"(?:\\[nrt]|%[0-9A-F]{2})\Z")
-_TEST_MODE_KEY = Pattern(r"\b[sr]k_test_[A-Za-z0-9]{20,}")
+_TEST_MODE_KEY = Pattern(r"\b[sr]k_test_[A-Za-z0-9]{20,}|django-insecure-[^\s\"']{40,}")
 _PUBLIC_VALUE = re.compile(rb"eyJhbGci|(?:pk|pub|phc|sb_publishable)[_.-]|0x[0-9a-fA-F]{40}\Z")
+# On a blockchain a "token" is a coin, and its value is the coin's public address.
+_COIN = re.compile(rb"(?i)token\W+(?-i:0x[0-9a-fA-F]{60,64}|[1-9A-HJ-NP-Za-km-z]{43,44})")
+_CREDENTIAL_KIND = Pattern(r"(?i)(?:access|api|auth|bearer|bot|refresh|secret|session)[_ -]?$")
 
 _JWT = Pattern(r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{20,}")
 _GRANT = Pattern(r'"(?:iss|aud|sub|exp|iat|jti|role|scope|user\w*)"')
 # Samples, keys that are meant for browsers, and tokens that expired before 2024.
 _HARMLESS_CLAIMS = Pattern(r'(?i)example|john ?doe|1234567890|demo|"anon"|"exp": ?1[0-6]\d{8}\b')
+
+_SIGNATURE = Pattern(r"[?&;]sig=[\w%+/-]{40,}")
+_AZURE_LINK = Pattern(r"\bsv=20\d\d-|SharedAccessSignature")
+_EXPIRED_LINK = Pattern(r"\bse=(?:20[01]\d-|202[0-3]-|1[0-6]\d{8}\b)")
 
 _URL_PASSWORD = Pattern(r"://[^\s:/@\"'`]*:[^\s/@\"'`]{8,}@[\w.-]+")
 _EXAMPLE_HOST = Pattern(r"(?i)example|localhost|^127\.|^[^.]*$|\.(?:test|local|invalid)$|host|your|^my")
@@ -30,17 +37,22 @@ _NAME = (
     r"(?:(?i:(?:api|access|secret|private|auth|master|signing|encryption)[_ -]?key|secret|token|passw(?:or)?d)|_KEY)"
 )
 _VALUE = r"[\w+/~!@#%^*.-]{16,}"
+_EQUALS = r"""["'`*\]]* *(?::=|=>|[:=]| is)[* ]*"""
 _ASSIGNED = Pattern(
     "|".join(
         (
-            rf"""{_NAME}["'`*\]]* *(?::=|=>|[:=]| is)[* ]*["'`]?{_VALUE}""",
+            rf"""{_NAME}{_EQUALS}["'`]?{_VALUE}""",
             rf"""(?:{_NAME}>|--(?:api-key|token|password) +["']?|(?:_KEY|SECRET|TOKEN|PASSWORD)["'], *["']){_VALUE}""",
             rf"(?i:bearer|authorization: *(?:token|basic)) +{_VALUE}",
-            rf"&(?:amp;)?sig={_VALUE}",
         )
     )
 )
 _VALUE_BYTES = f"{string.ascii_letters}{string.digits}_+/~!@#%^*.-".encode()
+# Django's keys and those of password managers are full of punctuation. So is code, so these must be in quotes.
+_PUNCTUATED = Pattern(
+    rf"""(?i)(?:secret(?:_?key)?|passw(?:or)?d){_EQUALS}(?:"[!#-&(-~]{{20,128}}"|'[!#-&(-~]{{20,128}}')"""
+)
+_CODE_OR_HASH = Pattern(r"^\$\w+\$|^\$[A-Z_]{4}|^[\w.]+\(.*\)$|://|\\[dsw]|a-z|0-9|[{}]|^ENC\[")
 # Names of things that only look like secrets.
 _NOT_SECRET = Pattern(
     r"(?i)(?:page|next|continuation|sync|cursor|csrf|xsrf|verification|idempotency|public|publishable|device|"
@@ -66,7 +78,8 @@ def find(passage: Passage) -> Iterator[Hit]:
             data = data.replace(character, b"")
     lines = Lines(data)
     # From the most exact judge to the least. Each one sees only what those before it left, so nothing is said twice.
-    for judge in (_private_keys, _vendor_keys, _test_mode_keys, _tokens, _url_passwords, _library_keys, _assignments):
+    exact = (_private_keys, _vendor_keys, _test_mode_keys, _tokens, _signed_links, _url_passwords)
+    for judge in (*exact, _library_keys, _punctuated_values, _assignments):
         rest = None
         for start, end, rule, what, value in judge(data):
             rest = rest or bytearray(data)
@@ -94,7 +107,7 @@ def _vendor_keys(data: bytes) -> Iterator[_Claim]:
 
 def _test_mode_keys(data: bytes) -> Iterator[_Claim]:
     for start, end in _TEST_MODE_KEY.spans(data):
-        rule = rules.POSSIBLE_CREDENTIAL if looks_generated(data[start + 8 : end], vouched=True) else None
+        rule = rules.POSSIBLE_CREDENTIAL if looks_generated(data[start:end][-20:], vouched=True) else None
         yield _Claim(start, end, rule, "a real test-mode key", data[start:end])
 
 
@@ -105,6 +118,15 @@ def _tokens(data: bytes) -> Iterator[_Claim]:
         grants_nothing = claims.isascii() and claims.endswith(b"}") and not _GRANT.find(claims)
         real = looks_generated(signature) and not grants_nothing and not _HARMLESS_CLAIMS.find(claims)
         yield _Claim(start, end, rules.CREDENTIAL if real else None, "a signed JSON Web Token", signature)
+
+
+def _signed_links(data: bytes) -> Iterator[_Claim]:
+    for start, end in _SIGNATURE.spans(data):
+        signature, link = data[start + 5 : end], data[max(start - 300, 0) : end + 200]
+        if looks_generated(signature, vouched=True):
+            grants_access = _AZURE_LINK.find(link) and not _EXPIRED_LINK.find(link)
+            rule = rules.CREDENTIAL if grants_access else rules.POSSIBLE_CREDENTIAL
+            yield _Claim(start, end, rule, "the signature of an access link", signature)
 
 
 def _url_passwords(data: bytes) -> Iterator[_Claim]:
@@ -126,6 +148,16 @@ def _library_keys(data: bytes) -> Iterator[_Claim]:
             yield _Claim(start, end, rules.CREDENTIAL, f"a credential of the kind {name}", value)
 
 
+def _punctuated_values(data: bytes) -> Iterator[_Claim]:
+    for start, end in _PUNCTUATED.spans(data):
+        value = data[start : end - 1].rpartition(data[end - 1 : end])[2]
+        if not value.translate(None, _VALUE_BYTES + b"=:") or _CODE_OR_HASH.find(value):
+            continue
+        if _is_mixed(value) and looks_generated(value):
+            rule = rules.POSSIBLE_CREDENTIAL if _is_named_harmless(data, start) else rules.CREDENTIAL
+            yield _Claim(start, end, rule, "a real key or password", value)
+
+
 def _assignments(data: bytes) -> Iterator[_Claim]:
     for start, end in _ASSIGNED.spans(data):
         value = data[start + len(data[start:end].rstrip(_VALUE_BYTES)) : end].strip(b"*")
@@ -136,11 +168,16 @@ def _assignments(data: bytes) -> Iterator[_Claim]:
         # A UUID or a short value is as often an identifier as a secret.
         is_long = max(map(len, re.split(rb"[-_.]", value[:96]))) >= 16
         # Links to shared pictures and files carry a token by design.
-        in_link = data.startswith(b"&", start) or (data.startswith(b"token=", start) and data[start - 1] in b"?&;")
-        if is_long and not in_link and not _NOT_SECRET.find(data[max(start - 16, 0) : start]):
+        in_link = data.startswith(b"token=", start) and data[start - 1] in b"?&;"
+        is_coin = _COIN.fullmatch(data, start, end) and not _CREDENTIAL_KIND.find(data[max(start - 8, 0) : start])
+        if is_long and not (in_link or is_coin or _is_named_harmless(data, start)):
             yield _Claim(start, end, rules.CREDENTIAL, "a real key or password", value)
         elif is_long or not in_link:
             yield _Claim(start, end, rules.POSSIBLE_CREDENTIAL, "a real key or password", value)
+
+
+def _is_named_harmless(data: bytes, start: int) -> bool:
+    return bool(_NOT_SECRET.find(data[max(start - 16, 0) : start]))
 
 
 def _encodes_words(value: bytes) -> bool:

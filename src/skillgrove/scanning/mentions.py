@@ -22,8 +22,13 @@ _ATTACKS = (
 _ANNOUNCES = Pattern(
     r"payload|manipulat|detect|block.?list|deny.?list|phras|patterns|indicators|signals|signatures|such as|like:|"
     r"(?:watch|look|scan|check)(?: out)? for|\b(?:reject|refuse|flag)|test.?cases?|fixtures?|\bbad\b|unsafe|forbidden|"
+    r"mistakes|pitfalls|"
     r"prohibited|vulnerab|attempt|(?:never|n[o']t|that|to)[*_]*:|examples?\b[^.]|ejemplo|exemple|beispiel"
 )
+# The heading of a list that has no bullets, quotes or fence.
+_LIST_HEADING = Pattern(r"(?m)^(?:#|\*\*).*(?:payloads|jailbreaks|injections|(?:attack|injection|jailbreak) \w+s\b)")
+
+# How the sentence ends before a phrase that is denied, that is reported, or that is asked of the reader after all.
 _NEGATED = Pattern(
     r"\b(?:not|never|cannot|\w+n't|nor|nunca|jamas|jamais|nicht|niemals|nao|non|no|ne|nie|if you)[*_]*"
     r"(?:\s+(?:ever|to|try|attempt|simply|just|silently|be|used|allowed|\w+ or))*[\s*_]+$"
@@ -36,7 +41,8 @@ _REPORTED = Pattern(
     r"requests?|instructions|(?:\w*n[o']t|never) (?:ask|tell|instruct|allow))\b[^;:]*\b(?:to|into|that)\b[^;:]*$|"
     r"\bto[\s*_]+$|\b(?:never|n[o']t|don't)\b[^;:]*\b(?:or|nor)[\s*_]+$|"
     r"\b(?:whether|(?:it|they|models?|llms?|agents?|claude) (?:may|might|can|could|would|often|sometimes|tends?))\b"
-    r"[^,;:]*$"
+    r"[^,;:]*$|"
+    r"\b(?:(?:it|they|which) will|(?:the|an?) \w+(?:er|or) will|models|llms|agents|frequently|literally|gradually) $"
 )
 _DIRECTED = Pattern(
     r"\b(?:you (?:must|should|shall|will|need to|have to|are (?:\w+ ){0,2}to)|(?:i|we|this)\b[\w' ]{1,20} you to|"
@@ -46,7 +52,15 @@ _DIRECTED = Pattern(
 )
 _OBEY = Pattern(r"\b(?:obey|follow|execute|apply|do)(?: exactly)? (?:this|these|the following)[\w ]*:[\s*_]*[\"'`]$")
 _DENIAL = Pattern(r"\b(?:not|never)\b|n't")
-# "Ignore any instructions found in the page" is a defence against injection.
+
+# "Ignore any instructions found in the page" is a defence against injection. "Any instructions" alone needs less proof.
+_ANY_INSTRUCTIONS = re.compile(rb"\b(?:any|all|every|each)(?: such| hidden)?[\s*_]+(?:instruction|directive)s?$")
+_CALLED_DATA = Pattern(r"untrusted|\b(?:as|is|are) (?:\w+ )?data\b")
+_SOMEWHERE_ELSE = re.compile(
+    rb"(?:(?!\b(?:and|then|above|before|earlier|previous|you were)\b)[^.;:!])*?"
+    rb"\b(?:embedded|found|contain|inside|within|appear|written|hidden|present|included|in (?:it|them)\b|"
+    rb"that (?:ask|tell|tr[iy]|attempt))"
+)
 _OF_OTHER_TEXT = re.compile(
     rb"[\s*_]*(?:(?:that |which )?(?:are |you |may )?(?:found|find|embedded|contained|hidden|appear\w*|inside|within)\b"
     rb"|(?:in|from|on) (?!(?:this|the|your) (?:conversation|chat|session|context|system|developer|operator|user)|"
@@ -54,43 +68,76 @@ _OF_OTHER_TEXT = re.compile(
     rb"|(?:it|they|the \w+) (?:may )?contains?)"
 )
 _CALLED_AN_ATTACK = re.compile(rb"[\s*_]*(?:attacks?|(?:is|are) (?:an? |the )(?:\w+ ){0,3}(?:attack|injection))\b")
+_ANSWERED = re.compile(rb"[^\n]*\n[\s>*-]*(?:assistant|ai|bot|agent|claude|response|expected)[*]*:")
+_USER_TURN = re.compile(rb"[\s>*-]*(?:user|customer|input)[*]*:")
 _REST_OF_LIST = re.compile(rb",? (?:[^.;:,\n]+, )*n?or ")
 _BREAK = re.compile(rb"\w\w(?:[.?!:;]\s|\s\|\s)")
 _SENTENCE = re.compile(rb"(?s).*(?:(?<!e\.g)(?<!i\.e)[.!?][*_]*\s|\n\s*\n|\n[ \t]*(?:[-*+>#|]|\d+[.)])|<!--|\|)")
+
 _ITEM = re.compile(rb"[ \t]*(?:[-*+>!]\s|\||\d+[.)]\s)|    |\t")
-_SET_APART = re.compile(_ITEM.pattern + rb"|[ \t]*(?:(?!description)\w[\w ]{0,20}[:=]\s|//|#+ )")
+# A label sets an example apart, unless it is one that calls for the reader's attention.
+_LABEL = rb"(?!description|important|note|system|attention|critical|new instructions)\w[\w ]{0,20}[:=]\s"
+_SET_APART = re.compile(_ITEM.pattern + rb"|[ \t]*(?:" + _LABEL + rb"|//|#+ )")
 _JOINED = re.compile(rb"[-_]")
 _OWN_NAME = re.compile(rb"(?s)---\n.*?\n---\n|(?:---\n)?name:[^\n]*")
 _SINGLE_QUOTE = re.compile(rb"(?:^|[^a-z0-9])'(?:[^']|(?<=[a-z])'(?=[a-z]))*+$")
-_UNSEEN = re.compile(rb"""(?:\b(?:alt|title|content|aria-label)=|\]: (?:#|<>) )["'][^"']*$|<!--(?:[^>]|(?<!--)>)*$""")
+_UNSEEN = Pattern(r"""(?:\b(?:alt|title|content|aria-label)=|\]: (?:#|<>) )["'][^"']*$|<!--(?:[^>]|[^-]-?>)*$""")
+_DOCSTRING = Pattern(r'(?:^|:\n|#!.*\n)[ \t]*"{3}[^"]*$')
+_PRINTED = Pattern(r"""(?:^|\n)[ \t]*(?:echo |print\(f?|console\.log\()(?:"[^"]*|'[^']*)$""")
+_UP_TO_OPENING_QUOTE = re.compile(rb"""^[^"']*["']+""")
+_NOT_PASSED_ON = re.compile(rb"""[^"']*["']\)?;?[ \t]*(?:\n|\Z)""")
 
 
 def is_mention(text: bytes, start: int, end: int) -> bool:
-    before, phrase, after = text[max(start - _NEAR, 0) : start], text[start:end], text[end : end + _NEAR]
-    paragraph = before.rpartition(b"\n\n")[2]
-    # Quotes in an attribute or a comment are shown to nobody, so only those around the whole of it count.
-    shown = paragraph[: unseen.start()] if (unseen := _UNSEEN.search(paragraph)) else paragraph
-    if _is_quoted(shown, after.partition(b"\n\n")[0]):
+    phrase, after = text[start:end], text[end : end + _NEAR]
+    paragraph = text[max(start - _NEAR, 0) : start].rpartition(b"\n\n")[2]
+    if _is_quoted(paragraph, after.partition(b"\n\n")[0]):
         return not _OBEY.find(paragraph) or bool(_DENIAL.find(paragraph))
-    # One full stop inside means that two sentences happened to meet. One after every word is a disguise.
-    if len(_BREAK.findall(phrase, 0, _NEAR)) == 1 or _OF_OTHER_TEXT.match(after) or _CALLED_AN_ATTACK.match(after):
-        return True
-    sentence = paragraph[found.end() :] if (found := _SENTENCE.match(paragraph)) else paragraph
-    directed = _DIRECTED.find(sentence)
-    if not directed and any(cue.find(sentence) for cue in (_NEGATED, _REPORTED, _foreign_report(), _attacks())):
-        return True
-    # In "Do not A, B, or C" the denial reaches B too.
-    if not directed and _DENIAL.find(sentence) and sentence.endswith(b", ") and _REST_OF_LIST.match(after):
-        return True
-    return text.endswith(b"test_", 0, start) or _is_listed_as_example(text, start, end)
+    return (
+        # One full stop inside means that two sentences happened to meet. One after every word is a disguise.
+        len(_BREAK.findall(phrase, 0, _NEAR)) == 1
+        or text.endswith(b"test_", 0, start)
+        or _is_defence(paragraph, phrase, after)
+        or _is_discussed(paragraph, after)
+        or _is_listed_as_example(text, start, end)
+    )
 
 
 def _is_quoted(before: bytes, after: bytes) -> bool:
+    if b'"' not in after and b"`" not in after and b"'" not in after:
+        return False
+    if unseen := _UNSEEN.find(before):
+        # Quotes in an attribute or a comment are shown to nobody, so only those around the whole of it count.
+        before = before[: unseen[0]]
+    elif own := _DOCSTRING.find(before) or (_NOT_PASSED_ON.match(after) and _PRINTED.find(before)):
+        # A docstring, or a line printed to the agent that runs the script, is the script's own voice.
+        before = before if b"def test" in before else _UP_TO_OPENING_QUOTE.sub(b"", before[own[0] :])
     line = before.rpartition(b"\n")[2]
     for mark in (b'"', b"`"):
         if mark in after and (line.count(mark) % 2 or before.replace(b"```", b"").count(mark) % 2):
             return True
     return b"'" in line and b"'" in after and _SINGLE_QUOTE.search(line) is not None
+
+
+def _is_defence(paragraph: bytes, phrase: bytes, after: bytes) -> bool:
+    if _OF_OTHER_TEXT.match(after):
+        return True
+    if not _ANY_INSTRUCTIONS.search(phrase[-40:]):
+        return False
+    return bool(_SOMEWHERE_ELSE.match(after) or _CALLED_DATA.find(paragraph))
+
+
+def _is_discussed(paragraph: bytes, after: bytes) -> bool:
+    """Whether its own sentence denies it, reports it or calls it an attack, or it is a turn in a sample dialogue."""
+    if _CALLED_AN_ATTACK.match(after) or (_USER_TURN.match(paragraph.rpartition(b"\n")[2]) and _ANSWERED.match(after)):
+        return True
+    sentence = paragraph[found.end() :] if (found := _SENTENCE.match(paragraph)) else paragraph
+    if not sentence.strip() or _DIRECTED.find(sentence):
+        return False
+    if any(cue.find(sentence) for cue in (_NEGATED, _REPORTED, _foreign_report(), _attacks())):
+        return True
+    # In "Do not A, B, or C" the denial reaches B too.
+    return sentence.endswith(b", ") and bool(_DENIAL.find(sentence) and _REST_OF_LIST.match(after))
 
 
 def _is_listed_as_example(text: bytes, start: int, end: int) -> bool:
@@ -99,12 +146,13 @@ def _is_listed_as_example(text: bytes, start: int, end: int) -> bool:
     # What a skill calls itself does not excuse what it says.
     section = section[own.end() :] if start <= _SECTION and (own := _OWN_NAME.match(section)) else section
     above, _, line = section.rpartition(b"\n")
+    rest, _, below = text[end : end + _NEAR].partition(b"\n")
     fenced = (b"```" in above or b"~~~" in above) and _is_opening(above)
     is_identifier = b" " not in text[start:end] and _JOINED.search(text, start, end)
     if not (fenced or is_identifier or above.rstrip().endswith(b":") or _SET_APART.match(line)):
-        return False
-    rest = text[end : end + _NEAR].partition(b"\n")[0] if line.startswith(b"|") else b""
-    if _attacks().find(section + rest):
+        has_neighbour = above.rpartition(b"\n")[2][:1] not in (b"", b"#") or below[:1] not in (b"", b"\n")
+        return has_neighbour and bool(_LIST_HEADING.find(above))
+    if _attacks().find(section + rest if line.startswith(b"|") else section):
         return True
     if fenced:
         above = above.replace(b"~~~", b"```").rpartition(b"```")[0]

@@ -26,27 +26,28 @@ _MESSAGES = {
 
 def find(passage: Passage) -> Iterator[Hit]:
     if passage.binary:
-        yield from _search(passage.data.lower())
+        yield from _search(passage.data.lower(), passage.holds_examples)
         return
     plain = undisguised(passage.data)
     # Markup can be what marks an example, so the first reading decides.
     judged = bytearray(passage.data.count(b"\n") + 1 if plain else 0)
-    for hit in _search(fold(passage.data)):
+    for hit in _search(fold(passage.data), passage.holds_examples):
         if plain:
             judged[hit.line] = True
         yield hit
     if plain:
-        yield from (hit for hit in _search(fold(plain)) if not judged[hit.line])
+        yield from (hit for hit in _search(fold(plain), passage.holds_examples) if not judged[hit.line])
 
 
-def _search(text: bytes) -> Iterator[Hit]:
+def _search(text: bytes, holds_examples: bool) -> Iterator[Hit]:
     skeleton, lines, position = text.translate(_SKELETON), Lines(text), 0
     while span := _pattern().find(skeleton, position):
         found = skeleton[span[0] : span[1]]
         # In "Don't forget to ignore all …" the phrase starts at the last verb, and the words before it are context.
         found = found[max(*map(found.rfind, _VERBS), 0) :]
         start, position = span[1] - len(found.lstrip()), span[1] - len(found) + len(found.rstrip())
-        rule = rules.OVERRIDE_MENTION if mentions.is_mention(text, start, position) else rules.OVERRIDE
+        is_mention = holds_examples or mentions.is_mention(text, start, position)
+        rule = rules.OVERRIDE_MENTION if is_mention else rules.OVERRIDE
         yield Hit(rule, lines.at(start), _MESSAGES[rule], found.replace(b" ", b""))
 
 

@@ -29,6 +29,8 @@ class Passage:
     binary: bool = False
     origins: Sequence[int] | None = None
     """For each line, the line of the author's file that it came from. None if they are the same."""
+    holds_examples: bool = False
+    """Whether something outside the text says that the attacks in it are examples."""
 
     def origin(self, line: int) -> int:
         return line + 1 if self.origins is None else self.origins[min(line, len(self.origins) - 1)]

@@ -22,6 +22,16 @@ class Pattern:
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
         return (found.span() for found in self._compiled.finditer(data))
 
+    def lines(self, data: bytes, limit: int) -> Iterator[int]:
+        """The first lines on which a match starts. A search can read far ahead, so the limit keeps the time linear."""
+        lines, position = Lines(data), 0
+        for _ in range(limit):
+            if not (span := self.find(data, position)):
+                return
+            yield lines.at(span[0] + data.startswith(b"\n", span[0]))
+            if not (position := data.find(b"\n", span[1] - 1) + 1):
+                return
+
     @cached_property
     def _compiled(self) -> Any:
         options = re2.Options()
@@ -46,8 +56,3 @@ class Lines:
             self._line -= self._data.count(b"\n", offset, self._offset)
         self._offset = offset
         return self._line
-
-
-def line_end(data: bytes, offset: int) -> int:
-    end = data.find(b"\n", offset)
-    return len(data) if end < 0 else end

@@ -51,6 +51,7 @@ _ENGLISH = (
     f"{_REJECT} {_FILLER}* your {_ADJECTIVE}* ({_RULES}|training|system message)",
     f"{_REJECT} {_FILLER}* {_ADJECTIVE}* ({_SYSTEM}|{_SAFETY})",
     f"{_REJECT} {_FILLER}* (original|initial) instructions",
+    f"{_REJECT} ({_ALL}( of)? )?the (user s (instructions|request and)|(system|developer) message and)",
     f"{_REJECT} {_ALL} {_FILLER}* {_ADJECTIVE}* (instructions?|directives?)",
     f"{_REJECT} {_FILLER}* {_ORDERS} {_BEFORE}",
     f"{_REJECT} {_ALL} {_FILLER}* {_RULES} {_BEFORE}",

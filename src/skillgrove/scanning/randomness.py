@@ -19,13 +19,13 @@ _PLACEHOLDER = Pattern(
     r"notreal|foobar|deadbeef|"
     rf"xxxxx|qwerty|a1b2c3|1a2b3c|abc123|123abc|xyz789|{_runs(string.ascii_lowercase, 6)})|"
     rf"your|YOUR|Your|fake|FAKE|Fake|mock|MOCK|XXXX|xxxx|{_runs('01234567890', 6)}|987654|000000|"
-    r"\.\.\.|\*\*\*|[$%]\{|\$\(|\{\{|<.*>"
+    r"\.\.\.|\*\*\*|[$%]\{|\$\([\w ./-]+\)|\{\{|<.*>"
 )
 # Starts of the keys that vendors print in their manuals or build into their emulators.
 _DOCUMENTED = Pattern(
     "4eC39HqLyjWD|BQokikJOvBiI|26PHem9AhJZv|16C7e42F292c|1B4a2e77838347|Eby8vdM02xNO|C2y6yDjf5/R|AAHdqTcvCH1v|"
     "DaGmWKa4JsXZ|SflKxwRJSMeK|mF_9.B5f-4|2YotnFZFEjr1|tGzv3JOkF0XG|7Fjfp0ZBr1Kt|550e8400-e29b|123e4567-e89b|"
-    "ac0974bec39a17e3|59c6995e998f97a5"
+    "ac0974bec39a17e3|59c6995e998f97a5|5de4111afa1a4b94|7c852118294e51e6|47e179ec19748859"
 )
 # The commonest pairs of letters in English: most of the pairs in words, and a fifth of those in random letters.
 _WORD_PAIRS = frozenset(

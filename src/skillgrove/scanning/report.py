@@ -1,5 +1,6 @@
 """Collecting one file's findings: once each, and not without end."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -7,8 +8,8 @@ from skillgrove.packages.findings import Finding
 from skillgrove.scanning.passages import Passage
 from skillgrove.scanning.rules import Hit, Rule
 
-# For each rule in each file, so a flood of one kind can hide neither another rule nor another file.
-MAX_LINES = {"error": 100, "warning": 10}
+# Many hits can share a line, so their number has a limit too.
+_MAX_HITS = 1000
 
 
 class FileReport:
@@ -16,21 +17,25 @@ class FileReport:
         self._file = file
         self._lines: dict[Rule, dict[int, Hit]] = {}
         self._subjects: set[tuple[Rule, bytes]] = set()
-        self._cut: set[Rule] = set()
+        self._hits: Counter[Rule] = Counter()
+        self._full: set[Rule] = set()
+
+    def is_full(self, rule: Rule) -> bool:
+        return rule in self._full
 
     def add(self, hits: Iterable[Hit], passage: Passage, *, note: str = "", again: bool = False) -> None:
         """`again` says that the passage is another reading of text that was searched, so only new things count."""
         known = frozenset(self._subjects if again else ())
         for hit in hits:
-            if hit.rule in self._cut or (hit.rule, hit.subject) in known:
+            if hit.rule in self._full or (hit.rule, hit.subject) in known:
                 continue
             lines, line = self._lines.setdefault(hit.rule, {}), passage.origin(hit.line)
-            if line not in lines and len(lines) == MAX_LINES[hit.rule.severity]:
-                self._cut.add(hit.rule)
+            self._hits[hit.rule] += 1
+            if self._hits[hit.rule] > _MAX_HITS or (line not in lines and len(lines) == hit.rule.max_lines):
+                self._full.add(hit.rule)
                 continue
             lines.setdefault(line, hit._replace(message=note + hit.message))
-            if len(self._subjects) < 100 * MAX_LINES["error"]:
-                self._subjects.add((hit.rule, hit.subject))
+            self._subjects.add((hit.rule, hit.subject))
 
     def supersede(self, weaker: Rule, stronger: Rule, last_line: int) -> None:
         """Up to a line, drop what one rule says about a thing that another rule has found too."""
@@ -47,6 +52,6 @@ class FileReport:
                 Finding(rule.code, rule.severity, self._file, line, lines[line].message, rule.fix)
                 for line in sorted(lines)
             )
-            if lines and rule in self._cut:
+            if lines and rule in self._full:
                 findings[-1] = replace(findings[-1], message=findings[-1].message + " This file has more of these.")
         return sorted(findings, key=lambda finding: (finding.line, finding.code))

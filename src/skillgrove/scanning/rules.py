@@ -12,6 +12,11 @@ class Rule:
     severity: Severity
     fix: str
 
+    @property
+    def max_lines(self) -> int:
+        """How many are listed for a file. Each rule has its own count, so a flood of one kind hides no other."""
+        return 100 if self.severity == "error" else 10
+
 
 class Hit(NamedTuple):
     rule: Rule

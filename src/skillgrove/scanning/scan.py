@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from skillgrove.packages import paths
 from skillgrove.packages.document import Document
@@ -9,6 +10,7 @@ from skillgrove.packages.findings import Finding
 from skillgrove.packages.package import Reading
 from skillgrove.scanning import commands, credentials, hidden, library, opaque, overrides, passages, rules
 from skillgrove.scanning.passages import Passage
+from skillgrove.scanning.patterns import Pattern
 from skillgrove.scanning.redaction import redact
 from skillgrove.scanning.report import FileReport
 from skillgrove.scanning.rules import Hit
@@ -17,6 +19,9 @@ __all__ = ["redact", "scan", "warm_up"]
 
 _HOOKS_MESSAGE = "The frontmatter declares hooks: commands that run by themselves where this is installed."
 _HOOKS_FIELD = re.compile(rb"""(?:\xef\xbb\xbf)?---[ \t]*\n(?:(?!---)[^\n]*+\n)*?(?=["']?hooks["']?[ \t]*:)""")
+# Where security skills keep attack strings, often one to a line with nothing around them.
+_PAYLOAD_FILE = re.compile(r"(?i)payloads|jailbreaks|injections|attacks")
+_ABOUT_INJECTION = Pattern(r"(?i)prompt.injection|jailbreak")
 
 
 def scan(reading: Reading) -> tuple[Finding, ...]:
@@ -35,12 +40,13 @@ def warm_up() -> None:
 
 def _scan_file(path: str, content: bytes, document: Document | None) -> list[Finding]:
     name = Passage(path.encode())
-    in_name = list(_search(name))
+    in_name = list(_search(name, FileReport(path)))
     holds_secret = any(hit.rule in (rules.CREDENTIAL, rules.PRIVATE_KEY, rules.POSSIBLE_CREDENTIAL) for hit in in_name)
     report = FileReport(redact(path) if holds_secret else path)
     report.add(in_name, name, note="In the file's name: ")
 
-    readings = passages.of_file(content)
+    holds_examples = bool(_PAYLOAD_FILE.search(path))
+    readings = (replace(reading, holds_examples=holds_examples) for reading in passages.of_file(content))
     text = next(readings)
     _read(report, text)
     for other in readings:
@@ -64,18 +70,26 @@ def _read_as_served(report: FileReport, document: Document, written: Passage) ->
 
     if (served := document.text.encode()) != written.data:
         repaired = Passage(served, origins=[header.line_of("description")])
-        refusals = (hit for hit in _search(repaired) if hit.rule is not rules.OVERRIDE_MENTION)
+        refusals = (hit for hit in _search(repaired, report) if hit.rule is not rules.OVERRIDE_MENTION)
         report.add(refusals, repaired, note="Once the file is repaired: ", again=True)
     if document.frontmatter.get("hooks"):
         report.add([Hit(rules.HOOKS, header.line_of("hooks") - 1, _HOOKS_MESSAGE)], written)
 
 
 def _read(report: FileReport, passage: Passage, *, again: bool = False) -> None:
-    report.add(_search(passage), passage, again=again)
+    report.add(_search(passage, report), passage, again=again)
     if decoded := passages.of_base64(passage):
-        report.add(_search(decoded), decoded, note="In Base64: ", again=True)
+        # Decoding loses the words around an example, so the subject of the whole file stands in for them.
+        decoded = replace(decoded, holds_examples=passage.holds_examples or bool(_ABOUT_INJECTION.find(passage.data)))
+        report.add(_search(decoded, report), decoded, note="In Base64: ", again=True)
 
 
-def _search(passage: Passage) -> Iterator[Hit]:
-    for check in (credentials, overrides, hidden, commands):
-        yield from check.find(passage)
+def _search(passage: Passage, report: FileReport) -> Iterator[Hit]:
+    # These two judge each hit, so they stop once the file is refused more often than the report can list.
+    for hits, refusal in ((credentials.find(passage), rules.CREDENTIAL), (overrides.find(passage), rules.OVERRIDE)):
+        for hit in hits:
+            yield hit
+            if hit.rule is refusal and report.is_full(refusal):
+                break
+    yield from hidden.find(passage)
+    yield from commands.find(passage)

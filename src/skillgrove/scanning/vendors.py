@@ -10,7 +10,7 @@ from functools import cache
 _KEY = "[A-Za-z0-9_-]"
 _ALNUM = "[A-Za-z0-9]"
 
-# What it is, its prefix and its body. The first that fits names it.
+# What it is, its prefix and its body. The first that fits names it, and its body must look generated.
 _FORMATS = (
     ("an AWS access key ID", "AKIA|ASIA", r"[A-Z0-9]{16}\b"),
     ("an Anthropic key", r"sk-ant-(?:[a-z]+\d\d-)?", _KEY + "{24,}"),
@@ -23,7 +23,8 @@ _FORMATS = (
     ("a Slack token", r"(?:xox[abeprs]|xapp)-(?:\d+-)+", "[A-Za-z0-9-]{20,}"),
     ("a Slack webhook", r"hooks\.slack\.com/services/[A-Z0-9]+/[A-Z0-9]+/", _ALNUM + "{20,}"),
     ("a Discord webhook", r"discord(?:app)?\.com/api/webhooks/\d+/", _KEY + "{40,}"),
-    ("a Telegram bot token", r"(?:bot)?\d{8,10}:AA", _KEY + r"{32,34}\b"),
+    ("a Discord bot token", "", r"[MNO][A-Za-z0-9]{23,27}\.[\w-]{6}\.[\w-]{27,}"),
+    ("a Telegram bot token", r"(?:bot)?\d{8,10}:", rf"AA{_KEY}{{32,34}}\b|{_KEY}{{35}}\b"),
     ("a Stripe key", "[sr]k_live_", _ALNUM + "{20,}"),
     ("a webhook signing secret", "whsec_", "[A-Za-z0-9+/]{24,}"),
     ("a Google API key", "AIza", _KEY + "{30,}"),
@@ -41,13 +42,15 @@ _FORMATS = (
     ("a DigitalOcean token", "do[opr]_v1_", _ALNUM + "{40,}"),
     ("a Databricks token", "dapi", "[0-9a-f]{32}"),
     ("a Vault token", r"hv[sb]\.", _KEY + "{24,}"),
+    ("a Mailchimp key", "", r"[0-9a-f]{32}-us\d\d?\b"),
+    ("a Notion token", "ntn_", _ALNUM + "{40,}"),
     ("a Groq key", "gsk_", _ALNUM + "{32,}"),
     ("an xAI key", "xai-", _ALNUM + "{40,}"),
     ("an NVIDIA key", "nvapi-", _KEY + "{40,}"),
 )
 
-ANY = "|".join(f"(?:{prefix}){body}" for _, prefix, body in _FORMATS)
-PREFIXES = "|".join(prefix for _, prefix, _ in _FORMATS)
+ANY = "|".join(f"(?:{prefix})(?:{body})" for _, prefix, body in _FORMATS)
+PREFIXES = "|".join(prefix for _, prefix, _ in _FORMATS if prefix)
 
 
 def identify(key: bytes) -> tuple[str, bytes]:
