@@ -27,6 +27,11 @@ def test_a_clean_file_is_stored_untouched():
         ("\ufeff" + CLEAN, "byte_order_mark"),
         (CLEAN.replace("\n", "\r\n"), "line_endings"),
         (CLEAN.replace("\n", "\r"), "line_endings"),
+        (CLEAN[4:], "frontmatter_unopened"),
+        *(
+            (fence + CLEAN[3:], "frontmatter_unopened")
+            for fence in ("----", "--- # c", "---\xa0", "\u200b---", "\u2014")
+        ),
         ("\n\n" + CLEAN, "frontmatter_not_first"),
         (CLEAN.replace("name: ", "name:"), "key_spacing"),
         (CLEAN.replace("description: ", "description:\xa0"), "key_spacing"),
@@ -120,11 +125,29 @@ def test_only_the_faulty_lines_change():
     assert [line for _, line in codes(reading)] == [6, 8, 9, 10]
 
 
+@pytest.mark.parametrize(
+    ("header", "description", "code"),
+    [
+        ("description: For C # and more", "For C", "description_comment"),
+        ('description: "Reads C:\\temp\\new"', "Reads C:\\temp\\new", "value_quoted"),
+        ("Description: Capital.", "Capital.", "key_case"),
+        ("description: Keys.\nchanges: {404: a, 2.0: b}", "Keys.", "key_quoted"),
+    ],
+)
+def test_what_yaml_would_misread_is_never_passed_in_silence(header, description, code):
+    reading = accepted(f"---\nname: demo\n{header}\n---\nBody.\n")
+    assert (reading.document.description, [found for found, _ in codes(reading)]) == (description, [code])
+
+
+def test_a_merge_conflict_in_a_code_block_is_an_example():
+    assert not accepted(skill_text("demo", body="```\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> main\n```\n")).findings
+
+
 def test_tabs_become_spaces():
     assert accepted(skill_text("demo", extra="metadata:\n\ta: b\n")).document.frontmatter["metadata"] == {"a": "b"}
 
 
-@pytest.mark.parametrize("value", [">\n  One\n  two.", "|\n  One\n  two.\n", ">-\n  One two.", "One two.  # a comment"])
+@pytest.mark.parametrize("value", [">\n  One\n  two.", "|\n  One\n  two.\n", ">-\n  One two."])
 def test_listings_get_one_line(value):
     reading = accepted(skill_text("demo", value))
     assert (reading.document.description, reading.findings) == ("One two.", ())
@@ -147,6 +170,7 @@ def test_values_have_yaml_1_2_types_and_people_see_what_was_written():
         ("name: PDF Tools\n", "pdf-tools", "pdf-tools", ["name_invalid"]),
         ("name: Café_Crème\n", "cafe-creme", "cafe-creme", ["name_invalid"]),
         ("name: 写作\n", "writing", "writing", ["name_invalid"]),
+        ("name: PDF合并\n", "pdf-merge", "pdf-merge", ["name_invalid"]),
         ("name: 404\n", "404", "404", ["name_invalid"]),
         (f"name: {'a' * 70}\n", "a" * 64, "a" * 64, ["name_invalid"]),
     ],
@@ -188,6 +212,11 @@ def test_a_long_description_is_cut_at_a_sentence_and_nothing_is_lost():
         ("---\nname: demo\n---\n \n", "no_text", 1),
         ("---\nname: demo\ndescription: x\n\nBody", "frontmatter_unclosed", 1),
         ("```markdown\n" + CLEAN + "```\n", "wrapped_in_fence", 1),
+        ("name: demo\ndescription: x\n\nBody", "frontmatter_unopened", 1),
+        ("  ---\n  name: demo\n  ---\nBody", "frontmatter_unopened", 2),
+        (skill_text("demo", extra="  disable-model-invocation: true\n"), "invalid_yaml", 4),
+        (skill_text("demo", extra="\tsurfaces: agent\n"), "invalid_yaml", 4),
+        (skill_text("demo", body="<<<<<<< HEAD\na\n=======\nb\n>>>>>>> main\n"), "merge_conflict", 5),
         ("---\n- a list\n---\nBody", "invalid_yaml", 2),
         ("---\nname: demo\ndescription: One\ntwo\nlicense: x\n---\n", "invalid_yaml", 4),
         ("---\nname: demo\n  description: Slipped.\n---\nBody", "invalid_yaml", 3),

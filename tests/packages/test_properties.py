@@ -27,7 +27,7 @@ PIECES = [
 PIECES += ["é", "🙂", "\u2028", "\x85", "\ufeff", "\xa0", "\r", "null", "true", "long. " * 200, "\\ud800", "\\0"]
 VALUES = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 KEYS = st.sampled_from(
-    ["name", "description", "metadata", "tools", "models", "surfaces", "  x", "- y", "argument-hint"]
+    ["name", "description", "metadata", "tools", "models", "surfaces", "  x", "2.0", "Name", "- y", "argument-hint"]
 )
 HEADERS = st.lists(st.tuples(KEYS, VALUES), max_size=4, unique_by=lambda pair: pair[0]).map(
     lambda pairs: "".join(f"{key}: {value}\n" for key, value in pairs)
@@ -52,6 +52,12 @@ def check(reading):
 @given(HEADERS | VALUES.map(lambda text: text + "\n"), VALUES)
 def test_any_header_is_refused_or_verifiable_and_repairs_settle(header, body):
     check(read_text(f"---\n{header}---\n{body}"))
+
+
+@settings(max_examples=500)
+@given(VALUES, HEADERS, VALUES)
+def test_any_opening(opening, header, closing):
+    check(read_text(f"{opening}\n{header}{closing}\n---\nBody."))
 
 
 @given(st.binary(max_size=200) | st.text().map(str.encode))

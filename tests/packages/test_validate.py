@@ -1,7 +1,10 @@
 """`skillgrove validate`."""
 
+import subprocess
+
 import pytest
 
+from harness import COMMAND
 from support import REPOSITORY, skill_text, write_files, write_skill, zipped
 
 
@@ -93,6 +96,12 @@ def test_limits_are_settings(machine, tmp_path):
     write_skill(tmp_path, "demo", files={"a": "", "b": ""})
     report = machine.json("validate", tmp_path, env={"SKILLGROVE_MAX_PACKAGE_FILES": "2"}, expect=1)
     assert "limit of 2 files" in report["skills"][0]["findings"][0]["message"]
+
+
+def test_the_commands_own_output_is_not_part_of_a_skill(machine, tmp_path):
+    with (write_skill(tmp_path, "demo") / "out.txt").open("w") as output:
+        command = [*COMMAND, "validate", tmp_path, "--max-package-files", "1"]
+        assert subprocess.run(command, env=machine.env, stdout=output).returncode == 0
 
 
 def test_escape_codes_in_a_path_are_shown_not_obeyed(machine, tmp_path):

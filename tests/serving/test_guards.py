@@ -73,7 +73,6 @@ def test_more_hosts_and_origins_can_be_allowed(machine, tmp_path):
 
 def test_the_admin_token_is_saved_privately_stored_hashed_and_never_printed(machine, tmp_path):
     server = machine.serve(tmp_path)
-    server.stop()
     files = [file for file in machine.home.rglob("*") if file.is_file()]
     holders = sorted(file.name for file in files if server.token.encode() in file.read_bytes())
     assert holders == ["logins.json", "skillgrove.admin-token"]

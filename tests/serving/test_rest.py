@@ -120,4 +120,5 @@ def test_the_command_line_reads_the_server_started_here(machine, library):
     missing = machine.run("show", "triag")
     assert (missing.returncode, "Did you mean 'triage'" in missing.stderr) == (1, True)
     server.stop()
-    assert "Cannot reach" in machine.run("list").stderr
+    assert "no server" in machine.run("list").stderr
+    assert "Cannot reach" in machine.run("list", "--url", server.url).stderr

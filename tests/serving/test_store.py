@@ -60,6 +60,29 @@ def test_folders_never_see_each_other_even_in_one_store(machine, tmp_path):
         assert number == (2 if options else 1)
 
 
+def test_a_link_that_is_pointed_at_another_folder_brings_nothing_of_the_first(machine, tmp_path):
+    write_skill(tmp_path / "a", "demo", body="Secret of A.")
+    write_files(tmp_path / "b", {"demo/SKILL.md": "---\n"})
+    link = tmp_path / "current"
+    link.symlink_to("a")
+    machine.serve(link).stop()
+    link.unlink()
+    link.symlink_to("b")
+    server = machine.serve(link)
+    assert server.names() == []
+    write_skill(tmp_path / "b", "demo")
+    server.event("served")
+    assert versions(server, "demo") == [2]
+
+
+def test_a_server_that_waits_for_another_import_says_so_and_can_be_stopped(machine, tmp_path):
+    write_skill(tmp_path / "skills", "demo")
+    with closing(Database(tmp_path / "store")) as database, database.lock("import"):
+        server = machine.serve(tmp_path / "skills", "--data-dir", tmp_path / "store", wait=False)
+        server.line(lambda line: "Waiting for another" in line)
+        assert server.stop() == 1
+
+
 def test_public_lasts_one_run_and_does_not_publish_earlier_drafts(machine, tmp_path):
     write_skill(tmp_path, "demo", body="Private draft.")
     machine.serve(tmp_path).stop()

@@ -36,7 +36,7 @@ Visibility = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class Server:
     url: str | None = None
-    """By default, the one last logged in to, else the one last started on this machine."""
+    """By default, the one last logged in to, else the newest one running on this machine."""
     token: str | None = None
     """By default, the one saved on this machine for that server."""
 

@@ -3,10 +3,10 @@
 import gc
 import logging
 import shlex
-import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -17,8 +17,6 @@ from skillgrove.cli.output import own_command, say
 from skillgrove.cli.serving_report import Report
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits
-
-_T = TypeVar("_T")
 
 
 def serve(
@@ -57,10 +55,9 @@ def serve(
         open_service(roots, data_dir, limits or Limits(), public=public, report=report.changed) as service,
     ):
         url, token_file = http.local_url(listener), admin_token_file(service.database)
-        _save_login(url, ensure_admin_token(service.database, admin_token))
 
-        def prepare(stopping: threading.Event) -> None:
-            statuses = service.folders.load(lambda items, label: _until(stopping, items, label))
+        def prepare() -> None:
+            statuses = service.folders.load(progress.track)
             _settle_memory()
             report.started(
                 statuses, service.registry.pushed_count, {"url": url, "public": public, "token_file": str(token_file)}
@@ -68,7 +65,8 @@ def serve(
             _explain(report, url, token_file, public=public)
             service.watcher.start()
 
-        http.run(service, listener, hosts, prepare)
+        with _saved_login(url, ensure_admin_token(service.database, admin_token)):
+            http.run(service, listener, hosts, prepare)
 
 
 def mcp(
@@ -105,27 +103,25 @@ def _settle_memory() -> None:
     gc.enable()
 
 
-def _until(stopping: threading.Event, items: Sequence[_T], label: str) -> Iterator[_T]:
-    for item in progress.track(items, label):
-        if stopping.is_set():
-            raise SkillgroveError("stopped", "The import was stopped.", "The next start goes on from what was stored.")
-        yield item
-
-
-def _save_login(url: str, token: str) -> None:
+@contextmanager
+def _saved_login(url: str, token: str) -> Iterator[None]:
+    """While the server runs, other commands on this machine find it and its token."""
     from skillgrove.client import logins
 
     try:
-        current = logins.remember_local(url, token).current
-        if current and current != url:
-            note = f"Other commands use {current}, where you are logged in. For this server, give them --url {url}."
+        with logins.editing() as saved:
+            saved.running.pop(url, None)  # So that it goes last.
+            saved.running[url] = token
+        if saved.current not in (None, url):
+            note = f"Other commands use {saved.current}, where you are logged in. For this server, add --url {url}."
             say(("note: ", "yellow"), note, err=True)
     except (OSError, SkillgroveError) as error:
-        say(
-            ("warning: ", "yellow"),
-            f"Other commands will need --url and --token, as saving them failed: {error}",
-            err=True,
-        )
+        say(("warning: ", "yellow"), f"Other commands will need --url and --token: {error}", err=True)
+    try:
+        yield
+    finally:
+        with suppress(OSError, SkillgroveError), logins.editing() as saved:
+            saved.running.pop(url, None)
 
 
 def _explain(report: Report, url: str, token_file: Path, *, public: bool) -> None:

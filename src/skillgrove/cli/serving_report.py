@@ -3,8 +3,10 @@
 import json
 import shlex
 import textwrap
+import time
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from skillgrove.registry.served import Change, Status
 
 _MOST_NAMES, _MOST_NOTES = 40, 25
+_FLOOD_LINES, _FLOOD_SECONDS = 20, 10
 _CONFLICTS = ("name_conflict", "duplicate_skill")
 _LEFT_OUT = ("left_out", "link_left_out")
 
@@ -25,6 +28,7 @@ class Report:
     roots: Sequence[str]
     err: bool = False
     as_json: bool = False
+    _recent: dict[str, deque[float]] = field(default_factory=dict)
 
     def started(self, statuses: "list[Status]", pushed: int, facts: dict[str, object]) -> None:
         if self.as_json:
@@ -68,7 +72,7 @@ class Report:
         for old, new in changes:
             if old and old.version and old.name not in still_served:
                 self._line("withdrawn", old, ("withdrawn", "yellow"), f" {old.name}")
-            if new is None:
+            if new is None or self._is_flood(new):
                 continue
             if not new.version:
                 self._line("left_out", new, ("left out", "bold red"), f" {short(new.path)}")
@@ -84,6 +88,12 @@ class Report:
     def say(self, *pieces: Piece) -> None:
         if not self.as_json:
             say(*pieces, err=self.err)
+
+    def _is_flood(self, status: "Status") -> bool:
+        """If this output is piped into the skill's own folder, falling silent is what ends the loop."""
+        times = self._recent.setdefault(status.path, deque(maxlen=_FLOOD_LINES))
+        times.append(time.monotonic())
+        return len(times) == _FLOOD_LINES and times[-1] - times[0] < _FLOOD_SECONDS and not has_errors(status.findings)
 
     def _line(self, event: str, status: "Status", *pieces: Piece) -> None:
         if self.as_json:

@@ -36,7 +36,7 @@ def is_local(url: str) -> bool:
 
 class Connection:
     def __init__(self, url: str | None, token: str | None) -> None:
-        """Without a URL, the server last logged in to, else the one last started here."""
+        """Without a URL, the server last logged in to, else the newest one running here."""
         saved = logins.Logins() if url and token else logins.load()
         if not (url := url or saved.default):
             hint = "Start one with `skillgrove serve`, run `skillgrove login`, or give --url."

@@ -16,18 +16,16 @@ class Logins(msgspec.Struct):
     current: str | None = None
     """The server that was last logged in to."""
     tokens: dict[str, str] = {}
-    local: str | None = None
-    """The server that was last started on this machine."""
-    admin_tokens: dict[str, str] = {}
-    """Saved by servers that were started here."""
+    running: dict[str, str] = {}
+    """The admin tokens of servers that are running on this machine, in the order that they started."""
 
     @property
     def default(self) -> str | None:
-        return self.current or self.local
+        return self.current or next(reversed(self.running), None)
 
     def token_for(self, url: str) -> str | None:
         """A saved token goes only to the server that it was saved for."""
-        return self.tokens.get(url) or self.admin_tokens.get(url.replace("://localhost:", "://127.0.0.1:"))
+        return self.tokens.get(url) or self.running.get(url.replace("://localhost:", "://127.0.0.1:"))
 
 
 def logins_file() -> Path:
@@ -51,12 +49,3 @@ def editing() -> Iterator[Logins]:
         logins = load()
         yield logins
         replace_file(file, msgspec.json.format(msgspec.json.encode(logins)) + b"\n", secret=True)
-
-
-def remember_local(url: str, token: str) -> Logins:
-    with editing() as logins:
-        # A login to this address was for whichever store was served there before.
-        if logins.admin_tokens.get(url) != token and url in logins.admin_tokens:
-            logins.tokens.pop(url, None)
-        logins.local, logins.admin_tokens[url] = url, token
-    return logins

@@ -10,6 +10,9 @@ from skillgrove.packages.findings import SKILL_FILE, Finding, RefusalError, exce
 from skillgrove.packages.frontmatter import Frontmatter, quote
 from skillgrove.packages.traits import Traits, read_traits
 
+# In double quotes, with a drive letter and a lone backslash: `"C:\temp\new"`.
+_WINDOWS_PATH = re.compile(r'(?="[^"]*"$).*(?<!\w)[A-Z]:\\\w.*')
+
 
 @dataclass(frozen=True, slots=True)
 class Document:
@@ -38,6 +41,7 @@ def read_document(raw: bytes, naming: Naming, limits: PackageLimits, findings: l
     """Parse and repair, adding to `findings`, or raise `RefusalError`."""
     parts = layout.split(raw, limits, findings)
     header = Frontmatter(parts.header or [], parts.header_line, limits, findings)
+    _mend_key_case(header, findings)
     name = _settle_name(header, naming, findings)
     description, overflow = _settle_description(header, parts.body, findings)
     closing, body = parts.closing, parts.body
@@ -60,6 +64,14 @@ def _text_of(header: Frontmatter, key: str) -> str:
     if node is None or node.value is None:
         return ""
     return node.written if isinstance(node.written, str) else header.source(node)
+
+
+def _mend_key_case(header: Frontmatter, findings: list[Finding]) -> None:
+    for written in [key for key in header.fields if key.lower() in ("name", "description")]:
+        if (key := written.lower()) not in header.fields:
+            message = f"The key {written!r} must be in lower case, so its value was given to {key!r}."
+            findings.append(repair("key_case", header.line_of(written), message, f"Write `{key}:`."))
+            header.set(key, quote(_text_of(header, written)))
 
 
 def _settle_name(header: Frontmatter, naming: Naming, findings: list[Finding]) -> str:
@@ -102,11 +114,19 @@ def _settle_description(header: Frontmatter, body: str, findings: list[Finding])
         text = (text + after).strip()
     if node is None or not text.strip():
         return _guess_description(header, body, line, findings), ""
-    if cut_short or not isinstance(node.value, str):
-        problem = "end the description at ' #'" if cut_short else "not read the description as text"
-        fix = "Put the value in double quotes."
+    problem = "end the description at ' #'" if cut_short else None
+    if not isinstance(node.value, str):
+        problem = problem or "not read the description as text"
+    elif _WINDOWS_PATH.fullmatch(source := header.source(node)):
+        text, problem = source[1:-1], "read the backslashes of a path as escapes"
+    if problem:
+        fix = "Put the value in single quotes."
         findings.append(repair("value_quoted", line, f"YAML would {problem}, so it was quoted.", fix))
         header.set("description", quote(text), keep_comment=not cut_short)
+    elif after.strip():
+        message = f"YAML takes {excerpt(after.strip())} for a comment, so the description ends before it."
+        fix = "If it is part of the description, put the whole value in quotes."
+        findings.append(Finding("description_comment", "warning", SKILL_FILE, line, message, fix))
 
     description, overflow = descriptions.shorten(descriptions.one_line(text))
     if (length := descriptions.length(text)) > descriptions.MAX_DESCRIPTION_LENGTH:

@@ -29,7 +29,7 @@ def collect(listing: Iterable[Entry], limits: PackageLimits, findings: list[Find
         if entry.path in entries:
             findings.append(_collision(entry.path, entry.path))
         entries[entry.path] = entry
-        _check_count(len(entries), limits)
+        _check_count(len(entries), limits, entry.path)
 
     files: list[tuple[Entry, bytes]] = []
     room = limits.max_package_bytes
@@ -39,7 +39,7 @@ def collect(listing: Iterable[Entry], limits: PackageLimits, findings: list[Find
         if not found:
             findings.append(_dead_link(entries[path]))
         for entry in found:
-            _check_count(len(files) + 1, limits)
+            _check_count(len(files) + 1, limits, entry.path)
             content = entry.read(room + 1)
             room -= len(content)
             if room < 0:
@@ -96,7 +96,7 @@ class _Links:
             return
         # Links to folders of links multiply, even where they end in no file.
         self._followed += 1
-        _check_count(self._followed // _MAX_LINK_HOPS, self._limits)
+        _check_count(self._followed // _MAX_LINK_HOPS, self._limits, entry.path)
         for path, inner in self._entries.items():
             if path == target or path.startswith(target + "/"):
                 alias = entry.path + path[len(target) :]
@@ -105,9 +105,11 @@ class _Links:
                 yield from self.expand(replace(inner, path=alias), (*trail, target))
 
 
-def _check_count(count: int, limits: PackageLimits) -> None:
+def _check_count(count: int, limits: PackageLimits, path: str) -> None:
     if count > limits.max_package_files:
-        message = f"The package has more than the limit of {limits.max_package_files:,} files."
+        message = (
+            f"The package has more than the limit of {limits.max_package_files:,} files, reached at {excerpt(path)}."
+        )
         raise RefusalError("too_many_files", message, "Take files out, or raise --max-package-files.", file=".")
 
 

@@ -14,6 +14,9 @@ _MAX_CONTINUATION_LINES = 200
 
 # What stands before a value. Only a description is known to be text even when it starts on the next line.
 _LEAD = re.compile(r" *+(?:(?:- +)?\w[\w.-]*+ *:[ \t]+|- +)(?=\S)|description:[ \t]*$")
+_KNOWN_FIELD = re.compile(
+    r" *(?:name|license|compatibility|metadata|surfaces|tools|models?|hooks|version|[a-z]+(?:[-_][a-z]+)+):(?: |$)"
+)
 _TIGHT_KEY = re.compile(r"([A-Za-z][\w-]*+)(?::(?![ \t]|//|$)|\uff1a)\s*")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]{0,2}[ \t]*(?:#.*)?")
 _NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -121,7 +124,7 @@ class Frontmatter:
                 return self._parse()
             except YamlError as error:
                 repairs += 1
-                if error.code != "invalid_yaml" or repairs > _MAX_REPAIRS or not self._mend(error):
+                if repairs > _MAX_REPAIRS or not self._mend(error):
                     message = f"The frontmatter cannot be read: {error}."
                     line = self._origin(error.lines[0])
                     raise RefusalError(error.code, message, _FIXES[error.code], line=line) from error
@@ -135,12 +138,23 @@ class Frontmatter:
         return root
 
     def _mend(self, error: YamlError) -> bool:
+        if isinstance(error, yaml12.KeyNotTextError):
+            return self._quote_key(error.key)
+        if error.code != "invalid_yaml":
+            return False
         suspects = [index for index in error.lines if index < len(self._lines)]
         return (
             any(self._untab(index) for index in suspects)
             or self._space_keys()
             or any(self._quote_value(index) for index in (*suspects[:1], *self._open_quotes(error.lines[0])))
         )
+
+    def _quote_key(self, key: Node) -> bool:
+        (index, start), (_, end) = key.start, key.end
+        self._lines[index] = self._lines[index][:start] + quote(key.value) + self._lines[index][end:]
+        message = f"Hosts would not read the key {excerpt(key.value)} as text, so it was quoted."
+        self._report("key_quoted", index, message, "Put the key in double quotes.")
+        return True
 
     def _open_quotes(self, before: int) -> list[int]:
         """A quote that is never closed runs on, and the parser stumbles only at some later line."""
@@ -177,8 +191,10 @@ class Frontmatter:
                     break
                 stop = at + 1
         value = _fold([self._lines[start][lead.end() :], *self._lines[start + 1 : stop]])
-        # A deeper `key: value` under a short field is a slip of indentation: quoting would swallow that field.
-        swallows_field = "description" not in lead[0] and any(map(_LEAD.match, self._lines[start + 1 : stop]))
+        # A deeper `key: value` is a slip of indentation, and quoting would swallow that field.
+        # Only a description has prose that looks like one, as in `Triggers: a, b`.
+        field = _KNOWN_FIELD if "description" in lead[0] else _LEAD
+        swallows_field = any(map(field.match, self._lines[start + 1 : stop]))
         if (
             swallows_field
             or not value

@@ -10,6 +10,9 @@ from skillgrove.packages.frontmatter import check_size
 
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _OWN_FIELD = re.compile(r"^(?:name|description):", re.MULTILINE)
+_ANY_FIELD = re.compile(r"[\w-]+:")
+_BENT_FENCE = re.compile(r"[\s\ufeff\u200b]*+[-\u2013\u2014]++[\s\u200b]*?(?:#.*)?\n(?=[\w-]+:)")
+_STRAY_FIELD = re.compile(r"(?:(?![ \t]*(?:```|~~~|#)).*\n){0,8}?[ \t]*(?=(?:name|description):)")
 _LATE_HEADER_WINDOW = 4096
 PEEK_BYTES = 2 * _LATE_HEADER_WINDOW
 # Parsers disagree on whether these end a line, so hosts refuse a header that holds one.
@@ -29,9 +32,10 @@ class Layout:
 
 def split(raw: bytes, limits: PackageLimits, findings: list[Finding]) -> Layout:
     text = _clean_text(raw, findings)
+    _refuse_merge_conflict(text)
     opening = _opening_fence(text)
     if opening is None:
-        return Layout(None, 1, text)
+        return _without_opening(text, limits, findings)
     preamble, start = text[: opening.start()], opening.end() + 1
     line = preamble.count("\n") + 1
     closing = _FENCE.search(text, start)
@@ -57,7 +61,38 @@ def split(raw: bytes, limits: PackageLimits, findings: list[Finding]) -> Layout:
 
 def has_frontmatter(raw: bytes) -> bool:
     """Only the first `PEEK_BYTES` count."""
-    return _opening_fence(_unix_lines(raw[:PEEK_BYTES].decode("utf-8-sig", "replace"))) is not None
+    text = _unix_lines(raw[:PEEK_BYTES].decode("utf-8-sig", "replace"))
+    return bool(_opening_fence(text) or _STRAY_FIELD.match(text))
+
+
+def _without_opening(text: str, limits: PackageLimits, findings: list[Finding]) -> Layout:
+    """Fields under a damaged fence must not be taken for prose: a restriction among them would be dropped."""
+    stray = _STRAY_FIELD.match(text, 0, _LATE_HEADER_WINDOW)
+    if stray is None:
+        return Layout(None, 1, text)
+    bent, fix = (
+        _BENT_FENCE.match(text, 0, _LATE_HEADER_WINDOW),
+        "Put a line with only `---` above the fields and below.",
+    )
+    if not ((bent or _ANY_FIELD.match(text)) and _FENCE.search(text, stray.end(), _LATE_HEADER_WINDOW)):
+        message = "This looks like frontmatter, but it is not between two `---` lines at the margin."
+        raise RefusalError("frontmatter_unopened", message, fix, line=stray[0].count("\n") + 1)
+    findings.append(repair("frontmatter_unopened", 1, "The frontmatter's opening `---` was missing or damaged.", fix))
+    mended = split(("---\n" + text[bent.end() if bent else 0 :]).encode(), limits, findings)
+    return replace(mended, header_line=bent[0].count("\n") + 1 if bent else 1)
+
+
+def _refuse_merge_conflict(text: str) -> None:
+    """Markers in a code block are an example. Anywhere else, the file is halfway through a merge."""
+    if "\n<<<<<<< " not in text or "\n>>>>>>> " not in text or "\n=======\n" not in text:
+        return
+    in_code = ""
+    for landmark in re.finditer(r"^(?:[ \t]*+(`{3,}+|~{3,}+)|<{7} )", text, re.MULTILINE):
+        if fence := landmark[1]:
+            in_code = "" if in_code and fence.startswith(in_code) else in_code or fence
+        elif not in_code:
+            line = text.count("\n", 0, landmark.start()) + 1
+            raise RefusalError("merge_conflict", "The file has an unresolved merge conflict.", "Resolve it.", line=line)
 
 
 def _opening_fence(text: str) -> re.Match[str] | None:
@@ -65,11 +100,13 @@ def _opening_fence(text: str) -> re.Match[str] | None:
     opening = _FENCE.search(text, 0, _LATE_HEADER_WINDOW)
     if opening is None or not text[: opening.start()].strip():
         return opening
-    # After other text, `---` is a rule or part of an example unless our own fields follow at once.
+    # After other text, `---` is a rule or part of an example unless fields follow at once, ours among them.
     preamble = text[: opening.start()]
     in_code = preamble.count("```") % 2 or preamble.count("~~~") % 2
     closing = _FENCE.search(text, opening.end() + 1)
-    return opening if closing and not in_code and _OWN_FIELD.match(text, opening.end() + 1) else None
+    if closing is None or in_code or not _ANY_FIELD.match(text, opening.end() + 1):
+        return None
+    return opening if _OWN_FIELD.search(text, opening.end() + 1, closing.start()) else None
 
 
 def _clean_text(raw: bytes, findings: list[Finding]) -> str:

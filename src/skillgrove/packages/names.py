@@ -30,5 +30,9 @@ def slug(text: str) -> str:
 
 def derive_name(written: str, folder: str) -> str:
     """A valid name from what the author wrote, else from the folder, else a stable stand-in."""
+    for text in (written, folder):
+        # Slugging drops other scripts, which would make `PDF合并` and `PDF拆分` one name.
+        if slug(text) and not re.search(r"[^\W\x00-\u024f\u1e00-\u1eff\uff01-\uff5e]", text):
+            return slug(text)
     fingerprint = hashlib.sha256((written or folder).encode(errors="replace")).hexdigest()[:8]
-    return slug(written) or slug(folder) or f"skill-{fingerprint}"
+    return f"{slug(written or folder)[:55].rstrip('-') or 'skill'}-{fingerprint}"

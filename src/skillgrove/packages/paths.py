@@ -17,8 +17,8 @@ _EDITOR_LITTER = re.compile(
 )
 # Version control, dependencies, caches, local secrets, and the files of a Skillgrove store.
 _WORKING = re.compile(
-    r"\.git|\.hg|\.svn|node_modules|__pycache__|\.venv|\.tox|\.(?:mypy|pytest|ruff)_cache"
-    r"|\.env(?:\.(?!example$|sample$|template$).*)?|\.envrc"
+    r"\.git|\.hg|\.svn|node_modules|__pycache__|\.?venv|\.idea|\.tox|\.(?:mypy|pytest|ruff)_cache"
+    r"|\.env(?:\.(?!example$|sample$|template$).*)?|\.envrc|(?!.*(?:example|sample|template)).+\.env|.+\.(?:orig|rej)"
     r"|skillgrove\.(?:db.*|admin-token|downloads|\w+-lock)",
     re.IGNORECASE,
 )

@@ -22,6 +22,7 @@ _NUMBER = re.compile(
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)",
     re.ASCII,
 )
+_SPELT_ONE_WAY = re.compile(r"true|false|0|[1-9]\d{0,14}", re.ASCII)
 _LARGEST_EXACT_INTEGER = 2**53  # JavaScript hosts round anything larger.
 
 
@@ -46,6 +47,14 @@ class Node:
     """Whether this is an unquoted scalar, or a mapping without braces."""
     members: dict[str, tuple["Node", "Node"]] | None = None
     """A mapping's key and value nodes."""
+
+
+class KeyNotTextError(YamlError):
+    """JavaScript hosts type a key and then spell it their own way, so `2.0:` would become "2"."""
+
+    def __init__(self, key: Node) -> None:
+        super().__init__("invalid_yaml", "a key is not text", key.start[0])
+        self.key = key
 
 
 def parse(text: str, max_depth: int) -> Node | None:
@@ -77,7 +86,15 @@ def _node(event: Any, events: Iterator[Any], depth: int, *, key: bool = False) -
         raise YamlError("yaml_alias_or_tag", "it uses a YAML anchor, alias or tag ('&', '*' or '!')", start[0])
     if isinstance(event, yaml.ScalarEvent):
         value = event.value if key or event.style else _typed(event.value, start[0])
-        return Node(value, event.value, start, _end(event), bare=not event.style)
+        node = Node(value, event.value, start, _end(event), bare=not event.style)
+        if (
+            key
+            and node.bare
+            and (value in _CONSTANTS or _NUMBER.fullmatch(value))
+            and not _SPELT_ONE_WAY.fullmatch(value)
+        ):
+            raise KeyNotTextError(node)
+        return node
     if depth == 0:
         raise YamlError("frontmatter_too_deep", "it is nested too deeply", start[0])
 

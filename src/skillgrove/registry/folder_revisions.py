@@ -17,7 +17,7 @@ def is_under(path: str, roots: Sequence[str]) -> bool:
 
 
 def own_history(records: list[Record], roots: Sequence[str]) -> list[Record]:
-    """The revisions that came from these roots. Other folders may have used the same store, and the same name."""
+    """The revisions that came from under these real paths. Other folders may have used the same store and name."""
     return [record for record in records if any(is_under(origin, roots) for origin in record.origins)]
 
 

@@ -1,12 +1,18 @@
 """One pass over served folders: read what changed, settle names, and store the winners."""
 
 import hashlib
+import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 
+from filelock import Timeout
+
+from skillgrove.errors import SkillgroveError
 from skillgrove.limits import MIB, PackageLimits
 from skillgrove.packages.findings import Finding, has_errors
 from skillgrove.packages.package import Package, Reading
@@ -20,6 +26,8 @@ from skillgrove.storage.database import Database
 from skillgrove.storage.folder_states import FolderState
 from skillgrove.storage.revisions import Revision
 
+log = logging.getLogger(__name__)
+
 Track = Callable[[Sequence[SkillFolder], str], Iterable[SkillFolder]]
 """Wraps a loop over folders, to show its progress under a label."""
 
@@ -27,6 +35,7 @@ Track = Callable[[Sequence[SkillFolder], str], Iterable[SkillFolder]]
 _MAX_HELD_BYTES = 128 * MIB
 # Transactions stay short, so that other writers get their turn during a large import.
 _BATCH_SKILLS, _BATCH_BYTES = 500, 32 * MIB
+_PATIENCE_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +47,20 @@ class Outcome:
 
 class Import:
     def __init__(
-        self, database: Database, roots: Sequence[str], limits: PackageLimits, rules: Rules, track: Track
+        self,
+        database: Database,
+        trees: Sequence[str],
+        limits: PackageLimits,
+        rules: Rules,
+        track: Track,
+        stopping: threading.Event,
     ) -> None:
         self._database = database
-        self._roots = roots
+        self._trees = trees
         self._limits = limits
         self._rules = rules
         self._track = track
+        self._stopping = stopping
         self._held: dict[str, Package] = {}
         self._held_bytes = 0
 
@@ -54,11 +70,12 @@ class Import:
         """Bring the `stale` folders up to date. The others stay as `known` says."""
         # Reading under the lock keeps a slow process from storing an older edit on top of a newer one,
         # and lets processes that start together share one import.
-        with self._database.lock("import"):
+        with self._turn():
             with self._database.read() as connection:
-                stored = folder_states.load(connection, [folder.path for folder in stale])
+                found = folder_states.load(connection, [folder.path for folder in stale])
+            stored = {path: state for path, state in found.items() if state.real == folders[path].real}
             states = {path: known[path] for path in folders if path in known}
-            for folder in self._track(stale, "Reading"):
+            for folder in self._each(stale, "Reading"):
                 states[folder.path] = self._state(folder, stored.get(folder.path), known.get(folder.path))
 
             losers = conflicts.settle(_claims(folders, states))
@@ -68,7 +85,9 @@ class Import:
             saved, published = {**known, **stored}, {}
             for batch in self._batches(waiting, states):
                 with self._database.write() as connection:
-                    for path, revision in publish(connection, batch, self._roots).items():
+                    by_origin = publish(connection, {folders[path].real: batch[path] for path in batch}, self._trees)
+                    for path in batch:
+                        revision = by_origin[folders[path].real]
                         states[path] = saved[path] = replace(states[path], revision_id=revision.id)
                         published[revision.id] = revision
                     folder_states.save(connection, {path: states[path] for path in batch})
@@ -76,6 +95,25 @@ class Import:
                 with self._database.write() as connection:
                     folder_states.save(connection, unsaved)
         return Outcome(states, losers, published)
+
+    def _turn(self) -> AbstractContextManager[object]:
+        lock = self._database.lock("import")
+        waited = 0
+        while True:
+            self._check_stopping()
+            with suppress(Timeout):
+                return lock.acquire(timeout=1)
+            if (waited := waited + 1) == _PATIENCE_SECONDS:
+                log.warning("Waiting for another Skillgrove process to finish importing into the same store.")
+
+    def _each(self, folders: Sequence[SkillFolder], label: str) -> Iterator[SkillFolder]:
+        for folder in self._track(folders, label):
+            self._check_stopping()
+            yield folder
+
+    def _check_stopping(self) -> None:
+        if self._stopping.is_set():
+            raise SkillgroveError("stopped", "The import was stopped.", "The next start goes on from what was stored.")
 
     def _state(self, folder: SkillFolder, stored: FolderState | None, known: FolderState | None) -> FolderState:
         files_mark = stamp(folder, self._limits)
@@ -91,21 +129,23 @@ class Import:
         mark = _fingerprint(files_mark, reading.findings, self._rules)
         good = next((s for s in (stored, known) if s and s.revision_id and s.checksum not in unfit), None)
         if reading.package is None:
-            return replace(good or FolderState(None, ()), fingerprint=mark, findings=reading.findings)
+            return replace(
+                good or FolderState("", None, ()), real=folder.real, fingerprint=mark, findings=reading.findings
+            )
         manifest = reading.package.manifest
-        if good and good.checksum == manifest.checksum:
+        if good and (good.checksum, good.real) == (manifest.checksum, folder.real):
             return replace(good, fingerprint=mark, findings=reading.findings)
         self._held_bytes += _size(reading.package)
         if self._held_bytes <= _MAX_HELD_BYTES:
             self._held[folder.path] = reading.package
-        return FolderState(mark, reading.findings, manifest.name, manifest.checksum)
+        return FolderState(folder.real, mark, reading.findings, manifest.name, manifest.checksum)
 
     def _batches(
         self, folders: Sequence[SkillFolder], states: dict[str, FolderState]
     ) -> Iterator[dict[str, tuple[Package, Sequence[Finding]]]]:
         batch: dict[str, tuple[Package, Sequence[Finding]]] = {}
         size = 0
-        for folder in self._track(folders, "Storing"):
+        for folder in self._each(folders, "Storing"):
             state = states[folder.path]
             # An equal checksum shows that this is the content that was scanned.
             package = self._held.pop(folder.path, None) or read_folder(folder, self._limits).package

@@ -4,11 +4,13 @@ What is served follows from the folders alone. The store only numbers revisions 
 runs that share a store never see each other's skills, and nothing has to be undone when a run ends.
 """
 
+import os
+import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from skillgrove.limits import PackageLimits
-from skillgrove.packages.findings import SKILL_FILE, Finding
+from skillgrove.packages.findings import SKILL_FILE, Finding, has_errors
 from skillgrove.registry.folder_revisions import is_under
 from skillgrove.registry.importing import Import, Outcome, Track, is_current, stamp
 from skillgrove.registry.rules import Rules
@@ -25,7 +27,7 @@ class Skill:
     revision: Revision
     public: bool
     directory: str | None = None
-    """Where it is on disk, if it comes from a served folder."""
+    """Where it is on disk, if it is a served folder as that stands."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ Change = tuple[Status | None, Status | None]
 """A folder's status before and after."""
 
 
+_SAVE_GAP_SECONDS = 0.8
 _HIDES_PUSHED = Finding(
     "hides_pushed_skill",
     "warning",
@@ -63,6 +66,8 @@ class ServedFolders:
         self.roots = roots
         self.public = public
         self.found = Discovery()
+        self.stopping = threading.Event()
+        """Once it is set, an import that is under way gives up."""
         self.on_change: Callable[[dict[str, Skill]], None] = lambda _: None
         self.is_pushed: Callable[[str], bool] = lambda _: False
         self._rules = Rules()
@@ -87,12 +92,14 @@ class ServedFolders:
         """Read again the skills whose real paths are `touched`, or with None all whose files have changed."""
         with self._database.read() as connection:
             self._rules = self._rules.refreshed(connection)
-        found = discover(self.roots) if rediscover else self.found
+        found = self._discover() if rediscover else self.found
         folders = {folder.path: folder for folder in found.skills}
         stale = [folder for folder in found.skills if self._is_stale(folder, touched)]
         if not stale and found == self.found:
             return []
-        outcome = Import(self._database, self.roots, self._limits, self._rules, track).run(folders, self._states, stale)
+        outcome = Import(self._database, found.trees, self._limits, self._rules, track, self.stopping).run(
+            folders, self._states, stale
+        )
         self._forget([path for path in self._folders if path not in folders])
         skills = self._served(folders, outcome)
         statuses = {path: Status(path, None, None, (finding,)) for path, finding in found.passed_over.items()}
@@ -111,6 +118,15 @@ class ServedFolders:
         pairs = ((before.get(path), statuses.get(path)) for path in {**before, **statuses})
         return [(old, new) for old, new in pairs if old != new]
 
+    def _discover(self) -> Discovery:
+        found = discover(self.roots)
+        present = {folder.real for folder in found.skills}
+        # Some editors move a file away before they write it again. That is an edit, not a withdrawal.
+        if any(os.path.isdir(folder.real) for folder in self.found.skills if folder.real not in present):
+            self.stopping.wait(_SAVE_GAP_SECONDS)
+            return discover(self.roots)
+        return found
+
     def _is_stale(self, folder: SkillFolder, touched: Collection[str] | None) -> bool:
         if self._folders.get(folder.path) != folder:
             return True
@@ -119,8 +135,13 @@ class ServedFolders:
         return not is_current(self._states[folder.path], stamp(folder, self._limits), self._rules)
 
     def _served(self, folders: dict[str, SkillFolder], outcome: Outcome) -> dict[int, Skill]:
-        places = {state.revision_id: folders[path].real for path, state in outcome.states.items() if state.revision_id}
-        kept = {key: skill for key, skill in self._skills.items() if places.get(key) == skill.directory}
+        # While a last good revision is kept, the folder holds something else, so agents are not sent there.
+        places = {
+            state.revision_id: None if has_errors(state.findings) else folders[path].real
+            for path, state in outcome.states.items()
+            if state.revision_id
+        }
+        kept = {key: skill for key, skill in self._skills.items() if key in places and places[key] == skill.directory}
         new = [key for key in places if key not in kept]
         with self._database.read() as connection:
             loaded = outcome.published | revisions.load(connection, set(new) - outcome.published.keys())

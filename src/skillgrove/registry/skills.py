@@ -85,7 +85,7 @@ class Registry:
             records, owned = history.load(connection, [name])[name], ownership.load(connection, name)
         if owned and not self.is_from_folder(name):
             return History([record for record in records if record.author], owned.public, owned)
-        from_folders = own_history(records, self._folders.roots)
+        from_folders = own_history(records, self._folders.found.trees)
         # A folder's skill is not served while it is in quarantine, but an admin must be able to lift that.
         if name in self._from_folders or any(record.blocked for record in from_folders[:1]):
             return History(from_folders, self._folders.public and name in self.skills, None)

@@ -29,7 +29,7 @@ class Watcher:
         self._served = served
         self._registry = registry
         self._report = report
-        self._stop = threading.Event()
+        self._stop = served.stopping
         self._thread = threading.Thread(target=self._run, name="skillgrove-watch", daemon=True)
         self._next_sweep = 0.0
         self._swept_rules = -1
@@ -52,7 +52,9 @@ class Watcher:
                 continue
             except SkillgroveError as error:
                 self._complain(f"Edits are not being stored. {error.message} {error.hint}")
-            except (OSError, RuntimeError) as error:
+            except RuntimeError as error:
+                log.debug("The watch ended: %s", error)  # As it does on a file name that is not UTF-8.
+            except OSError as error:
                 self._complain(f"The system sends no notice of edits ({error}), so the folders are polled.")
             except Exception:
                 log.exception("Watching the folders failed. Trying again.")
@@ -123,10 +125,11 @@ class Watcher:
 
     def _publish(self, changes: list[Change]) -> None:
         if changes:
-            self._report(changes)
+            with suppress(BrokenPipeError):  # Serving goes on when nobody reads the output any more.
+                self._report(changes)
 
     def _complain(self, message: str) -> None:
-        if message != self._last_failure and self._served.found.trees:
+        if message != self._last_failure and self._served.found.trees and not self._stop.is_set():
             log.warning(message)
         self._last_failure = message
 

@@ -31,12 +31,32 @@ def actor_of(request: Request) -> Actor:
     return caller_of(request.scope).actor
 
 
+class Readiness:
+    """Whether the first import is done."""
+
+    def __init__(self) -> None:
+        self.ready = False
+        self._settled = asyncio.Event()
+
+    def settle(self, *, ready: bool) -> None:
+        self.ready = ready
+        self._settled.set()
+
+    def require(self) -> None:
+        if not self.ready:
+            raise SkillgroveError("not_ready", "The served folders have not been imported yet.", "Ask again shortly.")
+
+    async def wait(self) -> None:
+        await self._settled.wait()
+        self.require()
+
+
 class Gate:
-    def __init__(self, app: ASGIApp, hosts: HostRules, authenticator: Authenticator, ready: asyncio.Event) -> None:
+    def __init__(self, app: ASGIApp, hosts: HostRules, authenticator: Authenticator, readiness: Readiness) -> None:
         self._app = app
         self._hosts = hosts
         self._authenticator = authenticator
-        self._ready = ready
+        self._readiness = readiness
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: dict[bytes, bytes] = {}
@@ -47,8 +67,8 @@ class Gate:
             self._hosts.check(headers.get(b"host", b"").decode("latin-1"), origin.decode("latin-1") if origin else None)
             scope[_CALLER] = Caller(self._identify(headers), headers)
             # Half a library would look like a whole one, so early callers wait for the first import.
-            if not self._ready.is_set() and scope["path"] not in ("/healthz", "/readyz"):
-                await self._ready.wait()
+            if not self._readiness.ready and scope["path"] not in ("/healthz", "/readyz"):
+                await self._readiness.wait()
             await self._app(scope, receive, send)
         except SkillgroveError as error:
             await problem(error)(scope, receive, send)

@@ -5,13 +5,14 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
+from types import FrameType
 
 import uvicorn
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.gate import Gate
+from skillgrove.server.gate import Gate, Readiness
 from skillgrove.server.hosts import HostRules
 from skillgrove.server.mcp.http import McpEndpoint
 from skillgrove.server.replay import Replay
@@ -36,14 +37,12 @@ def local_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(
-    service: Service, listener: socket.socket, hosts: HostRules, prepare: Callable[[threading.Event], None]
-) -> None:
-    """Serve until told to stop. `prepare` runs in a thread meanwhile; it should give up once its event is set."""
-    ready = asyncio.Event()
+def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Callable[[], None]) -> None:
+    """Serve until told to stop. `prepare` runs in a thread meanwhile."""
+    readiness = Readiness()
     replay = Replay(service.library, service.limits.max_cache_bytes)
     mcp = McpEndpoint(service.library, replay, service.limits.max_request_bytes)
-    rest = build_rest(service, replay, ready)
+    rest = build_rest(service, replay, readiness)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
         await (mcp if scope["path"] in ("/mcp", "/mcp/") else rest)(scope, receive, send)
@@ -53,7 +52,7 @@ def run(
         exposed = ["etag", "www-authenticate"]
         app = CORSMiddleware(app, hosts.origins, ["*"], ["*"], expose_headers=exposed)
     config = uvicorn.Config(
-        Gate(app, hosts, service.authenticator, ready),
+        Gate(app, hosts, service.authenticator, readiness),
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -64,28 +63,41 @@ def run(
         timeout_keep_alive=75,
         timeout_graceful_shutdown=3,
     )
-    server = uvicorn.Server(config)
+    server = _Server(config, service.folders.stopping)
     # uvicorn raises a signal again once it has stopped, which by default would end the process with the store open.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop_signal, lambda *_: setattr(server, "should_exit", True))
+        signal.signal(stop_signal, lambda *_: server.stop())
 
     async def serve() -> None:
-        stopping = threading.Event()
-
         def prepared(task: asyncio.Future[None]) -> None:
-            if task.cancelled() or task.exception():
-                server.should_exit = True
-            else:
-                ready.set()
+            readiness.settle(ready=not task.cancelled() and task.exception() is None)
+            if not readiness.ready:
+                server.stop()
 
         async with mcp.running():
-            preparing = asyncio.ensure_future(asyncio.to_thread(prepare, stopping))
+            preparing = asyncio.ensure_future(asyncio.to_thread(prepare))
             preparing.add_done_callback(prepared)
             try:
                 await server.serve([listener])
             finally:
-                stopping.set()
+                server.stop()
         await preparing
 
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(serve())
+
+
+class _Server(uvicorn.Server):
+    """Stops an import as soon as it is told to stop, so that requests which wait for one are let go."""
+
+    def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    def stop(self) -> None:
+        self.should_exit = True
+        self._stopping.set()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self._stopping.set()

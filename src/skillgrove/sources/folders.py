@@ -5,8 +5,9 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from skillgrove.limits import PackageLimits
@@ -85,8 +86,20 @@ def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         for item in items:
             if item.is_dir(follow_symlinks=False) and not _is_junction(item) and not paths.is_skipped(item.name):
                 pending.append((f"{prefix}{item.name}/", item.path))
-            elif not paths.is_system_litter(item.name):
+            elif not paths.is_system_litter(item.name) and not _is_own_output(item):
                 yield prefix + item.name, item
+
+
+def _is_own_output(item: os.DirEntry[str]) -> bool:
+    """With `serve . > log` inside a skill, each line about a revision would make another."""
+    return any(item.inode() == own.st_ino and os.path.samestat(item.stat(), own) for own in _output_files())
+
+
+@cache
+def _output_files() -> list[os.stat_result]:
+    with suppress(OSError):
+        return [info for info in map(os.fstat, (1, 2)) if stat.S_ISREG(info.st_mode)]
+    return []
 
 
 def _is_junction(item: os.DirEntry[str]) -> bool:

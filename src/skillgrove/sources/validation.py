@@ -39,7 +39,14 @@ def validate(
     verdicts, claims = {}, []
     for candidate in track(find_candidates(targets, limits)):
         folder, unscanned = candidate.folder, candidate.read()
-        fixed = fix and candidate.on_disk and _write_repairs(folder, unscanned)
+        try:
+            fixed = fix and candidate.on_disk and _write_repairs(folder, unscanned)
+        except OSError as error:
+            message = f"The repairs could not be written: {error.strerror}."
+            failure = Finding(
+                "fix_failed", "error", SKILL_FILE, 1, message, "Check the file's and folder's permissions."
+            )
+            fixed, unscanned = False, replace(unscanned, findings=(*unscanned.findings, failure))
         reading = checked(replace(unscanned, findings=_findings(unscanned, strict=strict, fixed=fixed)))
         findings = sorted(reading.findings, key=lambda f: (not paths.is_skill_file(f.file), f.file, f.line))
         verdicts[folder.path] = Verdict(
@@ -66,6 +73,7 @@ def _write_repairs(folder: SkillFolder, reading: Reading) -> bool:
     if reading.document is None or reading.package is None or repaired is None:
         return False
     file = Path(folder.real, repaired)
+    file.open("r+b").close()  # Replacing a file would get past its being read-only.
     replace_file(file, reading.document.text.encode())
     file.rename(file.with_name(SKILL_FILE))
     return True

@@ -20,11 +20,14 @@ _T = TypeVar("_T")
 
 class Database:
     def __init__(self, directory: Path) -> None:
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.directory = directory
         file = directory / "skillgrove.db"
-        if not file.exists():
-            file.touch(mode=0o600)  # It holds private skills. SQLite gives its side files the same mode.
+        try:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not file.exists():
+                file.touch(mode=0o600)  # It holds private skills. SQLite gives its side files the same mode.
+        except OSError as error:
+            raise self._failure(error.strerror) from error
         self._engine = create_engine(URL.create("sqlite", database=str(file)), hide_parameters=True, max_overflow=-1)
         event.listen(self._engine, "connect", _configure)
         # Before SQLite 3.51.3, two connections that write and checkpoint at once can corrupt a WAL database.
@@ -47,8 +50,7 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            hint = f"Check the free space and permissions of {self.directory}, or give another --data-dir."
-            raise SkillgroveError("store_failed", f"The store cannot be used: {error.orig}.", hint) from error
+            raise self._failure(error.orig) from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -66,6 +68,10 @@ class Database:
     def close(self) -> None:
         with self._write_turn, self._write_lock:
             self._engine.dispose()
+
+    def _failure(self, cause: object) -> SkillgroveError:
+        hint = f"Check the free space and permissions of {self.directory}, or give another --data-dir."
+        return SkillgroveError("store_failed", f"The store cannot be used: {cause}.", hint)
 
     def _migrate(self) -> None:
         with self._write_lock, self.read() as connection:

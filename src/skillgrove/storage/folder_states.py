@@ -14,6 +14,8 @@ from skillgrove.storage.tables import folder_states
 
 @dataclass(frozen=True, slots=True)
 class FolderState:
+    real: str
+    """Where the path led when it was read. A link may since have been pointed at another folder."""
     fingerprint: str | None
     findings: tuple[Finding, ...]
     """From the last reading. The other fields are from the last reading that had no error."""
@@ -25,9 +27,11 @@ class FolderState:
 
 def load(connection: Connection, paths: Iterable[str]) -> dict[str, FolderState]:
     return {
-        os.fsdecode(path): FolderState(fingerprint, decode_findings(findings), name, checksum, revision_id)
+        os.fsdecode(path): FolderState(
+            os.fsdecode(real), fingerprint, decode_findings(findings), name, checksum, revision_id
+        )
         for batch in chunks(map(os.fsencode, paths))
-        for path, fingerprint, name, checksum, revision_id, findings in connection.execute(
+        for path, real, fingerprint, name, checksum, revision_id, findings in connection.execute(
             select(folder_states).where(folder_states.c.path.in_(batch))
         ).all()
     }
@@ -42,6 +46,7 @@ def save(connection: Connection, states: Mapping[str, FolderState]) -> None:
     rows = [
         {
             "path": os.fsencode(path),
+            "real_path": os.fsencode(state.real),
             "fingerprint": state.fingerprint,
             "name": state.name,
             "checksum": state.checksum,

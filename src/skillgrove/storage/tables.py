@@ -85,6 +85,7 @@ folder_states = Table(
     "folder_states",
     metadata,
     Column("path", LargeBinary, primary_key=True),
+    Column("real_path", LargeBinary, nullable=False),
     Column("fingerprint", Text),
     Column("name", String(64)),
     Column("checksum", String(71)),

@@ -7,12 +7,15 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from mcp.server.stdio import stdio_server
 
 from skillgrove.access.policy import LOCAL_USER
 from skillgrove.delivery.library import Library
 from skillgrove.packages.traits import Surface
 from skillgrove.server.mcp.server import build_server
+
+_DRAIN_SECONDS = 5
 
 
 def run(library: Library, surface: Surface) -> None:
@@ -27,8 +30,23 @@ def run(library: Library, surface: Surface) -> None:
     asyncio.run(serve())
 
 
+class _Envelope(msgspec.Struct):
+    id: int | str | None = None
+    method: str | None = None
+
+
+def _envelope(line: bytes) -> _Envelope:
+    try:
+        return msgspec.json.decode(line, type=_Envelope)
+    except (ValueError, RecursionError):
+        return _Envelope()  # The SDK answers it.
+
+
 class _Pipes:
     """The SDK's own streams visit a thread pool three times a request, which costs more than answering it."""
+
+    def __init__(self) -> None:
+        self._unanswered: set[int | str | None] = set()
 
     async def __aiter__(self) -> AsyncIterator[str]:
         loop = asyncio.get_running_loop()
@@ -45,10 +63,17 @@ class _Pipes:
 
         threading.Thread(target=read, name="skillgrove-stdin", daemon=True).start()
         while line := await lines.get():
+            if (message := _envelope(line)).method and message.id is not None:
+                self._unanswered.add(message.id)
             yield line.decode(errors="replace")
+        # The SDK drops what is in flight when the input ends, but someone who pipes requests in wants the answers.
+        deadline = loop.time() + _DRAIN_SECONDS
+        while self._unanswered and loop.time() < deadline:
+            await asyncio.sleep(0.01)
 
     async def write(self, text: str) -> None:
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write(line := text.encode())
+        self._unanswered.discard(_envelope(line).id)
 
     async def flush(self) -> None:
         sys.stdout.buffer.flush()

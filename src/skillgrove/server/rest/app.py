@@ -1,6 +1,5 @@
 """The REST application: its routes, its OpenAPI document, and how failures are answered."""
 
-import asyncio
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -15,6 +14,7 @@ from skillgrove import __version__
 from skillgrove.api import Health, Problem
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.bodies import again, read_body
+from skillgrove.server.gate import Readiness
 from skillgrove.server.problems import MEDIA_TYPE, problem
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest import accounts, admin, distribution, publishing, revisions, skills
@@ -28,7 +28,7 @@ _TOKEN_HEADERS = {
 }
 
 
-def build_rest(service: Service, replay: Replay, ready: asyncio.Event) -> ASGIApp:
+def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASGIApp:
     app = FastAPIOffline(
         title="Skillgrove",
         version=__version__,
@@ -65,8 +65,7 @@ def build_rest(service: Service, replay: Replay, ready: asyncio.Event) -> ASGIAp
     @app.get("/readyz", tags=["health"])
     async def readiness() -> Health:
         """The served folders are imported. Until then the answer is 503."""
-        if not ready.is_set():
-            raise SkillgroveError("not_ready", "The served folders are still being imported.", "Ask again shortly.")
+        first_import.require()
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)

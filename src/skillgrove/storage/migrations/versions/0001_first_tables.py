@@ -118,6 +118,7 @@ def upgrade() -> None:
     op.create_table(
         "folder_states",
         sa.Column("path", sa.LargeBinary, nullable=False),
+        sa.Column("real_path", sa.LargeBinary, nullable=False),
         sa.Column("fingerprint", sa.Text),
         sa.Column("name", sa.String(64)),
         sa.Column("checksum", sa.String(71)),
