@@ -133,7 +133,7 @@ def started(command, env, first):
 def over_http(command, env, names, *, ours):
     figures = {}
     with started(command, env, names[0]) as (server, figures["First start, s"]):
-        pass
+        server.settle()
     with started(command, env, names[0]) as (server, figures["Restart, s"]):
         server.settle()
         figures["Restart with background work, CPU s"] = cpu_seconds(server.process)

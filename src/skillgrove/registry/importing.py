@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.metadata import version
 from importlib.resources import files
 
 from filelock import Timeout
@@ -18,6 +17,7 @@ from skillgrove.packages.findings import Finding, has_errors
 from skillgrove.packages.package import Package, Reading
 from skillgrove.registry.folder_revisions import publish
 from skillgrove.registry.rules import BLOCKED, Rules
+from skillgrove.registry.warming import library_version
 from skillgrove.sources import conflicts
 from skillgrove.sources.checking import SCAN_FAILED, checked
 from skillgrove.sources.folders import SkillFolder, fingerprint, read_folder
@@ -187,7 +187,7 @@ def _reader_version(limits: PackageLimits) -> str:
         item for package in ("packages", "scanning", "sources") for item in files(f"skillgrove.{package}").iterdir()
     ]
     source = b"".join(sorted(module.read_bytes() for module in modules if module.name.endswith(".py")))
-    return hashlib.sha256(source + f"{limits} {version('kingfisher-secret-scanner')}".encode()).hexdigest()[:16]
+    return hashlib.sha256(source + f"{limits} {library_version()}".encode()).hexdigest()[:16]
 
 
 def _claims(folders: Mapping[str, SkillFolder], states: Mapping[str, FolderState]) -> Iterator[conflicts.Claim]:

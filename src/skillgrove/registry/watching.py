@@ -13,7 +13,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.packages import paths
 from skillgrove.registry.served import Change, ServedFolders
 from skillgrove.registry.skills import Registry
-from skillgrove.scanning.scan import warm_up
+from skillgrove.registry.warming import warm_rules_once
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,7 @@ class Watcher:
 
     def start(self) -> None:
         self._thread.start()
-        # The credential rules take seconds to compile the first time, which no edit or push should have to wait for.
-        threading.Thread(target=warm_up, name="skillgrove-rules", daemon=True).start()
+        warm_rules_once()
 
     def stop(self) -> None:
         self._stop.set()

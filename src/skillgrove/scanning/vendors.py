@@ -12,6 +12,7 @@ _ALNUM = "[A-Za-z0-9]"
 
 # What it is, its prefix and its body. The first that fits names it, and its body must look generated.
 _FORMATS = (
+    ("a Skillgrove token", "sgv_", _ALNUM + "{40,}"),
     ("an AWS access key ID", "AKIA|ASIA", r"[A-Z0-9]{16}\b"),
     ("an Anthropic key", r"sk-ant-(?:[a-z]+\d\d-)?", _KEY + "{24,}"),
     ("an OpenRouter key", "sk-or-v1-", _ALNUM + "{32,}"),
