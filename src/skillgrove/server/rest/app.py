@@ -32,7 +32,7 @@ def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASG
     app = FastAPIOffline(
         title="Skillgrove",
         version=__version__,
-        summary="Skills for AI agents. Agents connect over MCP, at `POST /mcp`.",
+        summary="Skills for AI agents. Agents connect over MCP, at POST /mcp.",
         redoc_url=None,
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None},  # Or the page would send this server's address to swagger.io.
