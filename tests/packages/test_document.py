@@ -27,6 +27,7 @@ def test_a_clean_file_is_stored_untouched():
         ("\ufeff" + CLEAN, "byte_order_mark"),
         (CLEAN.replace("\n", "\r\n"), "line_endings"),
         (CLEAN.replace("\n", "\r"), "line_endings"),
+        (CLEAN.replace("---\n# Title", "name: demo\n---\n# Title"), "field_repeated"),
         (CLEAN[4:], "frontmatter_unopened"),
         *(
             (fence + CLEAN[3:], "frontmatter_unopened")

@@ -29,7 +29,7 @@ VALUES = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 KEYS = st.sampled_from(
     ["name", "description", "metadata", "tools", "models", "surfaces", "  x", "2.0", "Name", "- y", "argument-hint"]
 )
-HEADERS = st.lists(st.tuples(KEYS, VALUES), max_size=4, unique_by=lambda pair: pair[0]).map(
+HEADERS = st.lists(st.tuples(KEYS, VALUES), max_size=4).map(
     lambda pairs: "".join(f"{key}: {value}\n" for key, value in pairs)
 )
 

@@ -140,6 +140,11 @@ class Frontmatter:
     def _mend(self, error: YamlError) -> bool:
         if isinstance(error, yaml12.KeyNotTextError):
             return self._quote_key(error.key)
+        if isinstance(error, yaml12.RepeatedFieldError):
+            index = error.lines[0]
+            self._report("field_repeated", index, "A field was written twice, so one was dropped.", "Delete this line.")
+            self._replace(index, index + 1, [])
+            return True
         if error.code != "invalid_yaml":
             return False
         suspects = [index for index in error.lines if index < len(self._lines)]

@@ -57,6 +57,10 @@ class KeyNotTextError(YamlError):
         self.key = key
 
 
+class RepeatedFieldError(YamlError):
+    """A one-line field is written twice with the same value, so nothing is in doubt."""
+
+
 def parse(text: str, max_depth: int) -> Node | None:
     """The document's root, or None if it holds only comments."""
     if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
@@ -111,7 +115,11 @@ def _node(event: Any, events: Iterator[Any], depth: int, *, key: bool = False) -
         if not isinstance(name.value, str):
             raise YamlError("invalid_yaml", "a key is a list or a mapping", name.start[0])
         if name.value in members:
-            raise YamlError("duplicate_key", f"the key {name.value[:80]!r} appears twice", name.start[0])
+            harmless = (
+                not event.flow_style and item.end[0] == name.start[0] and item.written == members[name.value][1].written
+            )
+            kind = RepeatedFieldError if harmless else YamlError
+            raise kind("duplicate_key", f"the key {name.value[:80]!r} appears twice", name.start[0])
         members[name.value] = name, item
     values = {name: item.value for name, (_, item) in members.items()}
     written = {name: item.written for name, (_, item) in members.items()}
