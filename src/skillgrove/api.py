@@ -9,8 +9,8 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from skillgrove.packages import findings
+from skillgrove.packages.surfaces import Surface
 
-Surface = Literal["mcp", "agent"]
 Role = Literal["reader", "publisher", "admin"]
 Scope = Literal["read", "call", "publish", "admin"]
 Status = Literal["active", "yanked", "quarantined", "purged"]

@@ -9,12 +9,13 @@ from skillgrove import api
 from skillgrove.cli.findings import show_findings
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, split_revision
 from skillgrove.cli.output import say, say_json, table
+from skillgrove.packages.surfaces import Surface
 
-Surface = Annotated[api.Surface | None, Parameter(help="Only skills for this surface.")]
+OnSurface = Annotated[Surface | None, Parameter(help="Only skills for this surface.")]
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def list_skills(*, surface: Surface = None, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+def list_skills(*, surface: OnSurface = None, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
     """List a server's skills."""
     with server.client() as client:
         _skills(client.skills(surface=surface), "The server has no skills.", json=json)
@@ -25,7 +26,7 @@ def search(
     /,
     *more: Annotated[str, Parameter(show=False)],
     limit: int = 10,
-    surface: Surface = None,
+    surface: OnSurface = None,
     json: Json = False,
     server: Server = DEFAULT_SERVER,
 ) -> None:

@@ -34,7 +34,7 @@ def connect(
     folders
         Folders of skills to serve over stdio. With none and no --url, the current folder.
     url
-        Connect to this server instead: its base URL, its /mcp URL or a tree's. The client reads the token from
+        Connect to this server instead: its base URL or its /mcp URL. The client reads the token from
         SKILLGROVE_TOKEN.
     public
         Send no token, for a server whose skills are public.

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -17,6 +17,7 @@ from skillgrove.cli.output import own_command, say
 from skillgrove.cli.serving_report import Report
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits
+from skillgrove.packages.surfaces import Surface
 
 
 def serve(
@@ -69,9 +70,7 @@ def serve(
             http.run(service, listener, hosts, prepare)
 
 
-def mcp(
-    *dirs: Path, surface: Literal["mcp", "agent"] = "mcp", data_dir: DataDir = None, limits: ServerLimits = None
-) -> None:
+def mcp(*dirs: Path, surface: Surface = "mcp", data_dir: DataDir = None, limits: ServerLimits = None) -> None:
     """Serve folders of skills over stdio, to the MCP client that starts this command. No token is needed.
 
     Args:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from skillgrove.cli.findings import as_json, short, show_findings
 from skillgrove.cli.output import Piece, count, own_command, say
-from skillgrove.packages.findings import Finding, has_errors
+from skillgrove.packages.findings import LEFT_OUT_CODES, Finding, has_errors
 
 if TYPE_CHECKING:
     from skillgrove.registry.served import Change, Status
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _MOST_NAMES, _MOST_NOTES = 40, 25
 _FLOOD_LINES, _FLOOD_SECONDS = 20, 10
 _CONFLICTS = ("name_conflict", "duplicate_skill")
-_LEFT_OUT = ("left_out", "link_left_out")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +50,7 @@ class Report:
         self._notes(
             "Repaired in the served copy", [(s, f) for s in served for f in s.findings if f.severity == "repair"]
         )
-        self._notes("Files left out", [(s, f) for s in served for f in s.findings if f.code in _LEFT_OUT])
+        self._notes("Files left out", [(s, f) for s in served for f in s.findings if f.code in LEFT_OUT_CODES])
         self._notes("Scan warnings", [(s, f) for s in served for f in s.findings if f.digest and not _stops(f)])
         self._notes(
             "Pushed skills hidden", [(s, f) for s in served for f in s.findings if f.code == "hides_pushed_skill"]

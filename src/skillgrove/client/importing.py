@@ -18,7 +18,13 @@ from skillgrove.sources.candidates import Candidate, find_candidates, in_archive
 
 Outcome = Literal["published", "unchanged", "skipped", "conflict", "refused"]
 # These are about one skill. Any other failure, such as a bad token, would only repeat itself.
-_PER_SKILL = ("name_conflict", "not_owner", "folder_owned", "invalid_request", "request_too_large")
+_PER_SKILL: dict[str, Outcome] = {
+    "name_conflict": "conflict",
+    "not_owner": "conflict",
+    "folder_owned": "conflict",
+    "invalid_request": "refused",
+    "request_too_large": "refused",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +105,7 @@ def import_all(
             if error.code not in _PER_SKILL:
                 raise
             finding = api.finding(Finding(error.code, "error", SKILL_FILE, 1, error.message, _advice(error)))
-            yield Result(path, "refused" if error.code in _PER_SKILL[3:] else "conflict", name, None, [finding])
+            yield Result(path, _PER_SKILL[error.code], name, None, [finding])
         else:
             outcome: Outcome = "published" if published["created"] else "unchanged"
             yield Result(path, outcome, name, published["version"], published["findings"])

@@ -3,12 +3,9 @@
 from skillgrove import api
 from skillgrove.client.rest import Client
 from skillgrove.packages.archives import write_zip
-from skillgrove.packages.findings import Finding, PackageRefusedError
+from skillgrove.packages.findings import LEFT_OUT_CODES, Finding, PackageRefusedError
 from skillgrove.packages.names import require_name
 from skillgrove.packages.package import Reading
-
-# What only this side can know, because those files are never sent.
-_LOCAL = ("left_out", "link_left_out")
 
 
 def push(
@@ -27,7 +24,8 @@ def push(
         ((entry.path, content, entry.executable) for entry, content in reading.originals), compress=True
     )
     published = client.publish(name, archive, public, source, replace_other)
-    published["findings"] += [api.finding(finding) for finding in reading.findings if finding.code in _LOCAL]
+    # Only this side knows of these, because those files are never sent.
+    published["findings"] += [api.finding(finding) for finding in reading.findings if finding.code in LEFT_OUT_CODES]
     return published
 
 

@@ -9,7 +9,7 @@ from skillgrove.access import policy
 from skillgrove.access.policy import Clearance
 from skillgrove.delivery.instructions import instructions
 from skillgrove.errors import SkillgroveError
-from skillgrove.packages.traits import Surface
+from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.served import Skill
 
 Invoker = Literal["model", "user"]

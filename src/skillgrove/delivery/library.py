@@ -10,7 +10,7 @@ from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.finder import Finder
 from skillgrove.delivery.view import Parts, View
 from skillgrove.limits import Limits
-from skillgrove.packages.traits import Surface
+from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import Registry
 from skillgrove.storage.blobs import Contents

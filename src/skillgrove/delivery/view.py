@@ -13,7 +13,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.packages.names import is_name, slug
 from skillgrove.packages.package import File
-from skillgrove.packages.traits import Surface
+from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import History, Registry, require_record
 from skillgrove.storage.blobs import Contents

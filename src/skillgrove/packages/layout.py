@@ -70,10 +70,8 @@ def _without_opening(text: str, limits: PackageLimits, findings: list[Finding]) 
     stray = _STRAY_FIELD.match(text, 0, _LATE_HEADER_WINDOW)
     if stray is None:
         return Layout(None, 1, text)
-    bent, fix = (
-        _BENT_FENCE.match(text, 0, _LATE_HEADER_WINDOW),
-        "Put a line with only `---` above the fields and below.",
-    )
+    bent = _BENT_FENCE.match(text, 0, _LATE_HEADER_WINDOW)
+    fix = "Put a line with only `---` above the fields and below."
     if not ((bent or _ANY_FIELD.match(text)) and _FENCE.search(text, stray.end(), _LATE_HEADER_WINDOW)):
         message = "This looks like frontmatter, but it is not between two `---` lines at the margin."
         raise RefusalError("frontmatter_unopened", message, fix, line=stray[0].count("\n") + 1)

@@ -6,14 +6,11 @@ Other tools use some of these keys for other things, so a value that we cannot u
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, get_args
 
 from skillgrove.packages.findings import SKILL_FILE, Finding, excerpt
 from skillgrove.packages.frontmatter import Frontmatter
+from skillgrove.packages.surfaces import SURFACES, Surface
 from skillgrove.packages.yaml12 import Node
-
-Surface = Literal["mcp", "agent"]
-SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 _TOOL = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]{0,126}\*?")
 # A word of a list written as text. `Bash(git add:*)` stays whole, so that no part of it is taken for a tool.

@@ -36,11 +36,9 @@ def publish(
             if path not in same.origins:
                 origins.append((same.id, path))
     new = [path for path in packages if path not in published]
-    published.update(zip(new, revisions.add(connection, [packages[path] for path in new]), strict=True))
+    added = revisions.add(connection, [packages[path] for path in new])
+    published.update(zip(new, added, strict=True))
     revisions.add_origins(connection, [*origins, *((published[path].id, path) for path in new)])
-    events = [
-        (r.manifest.name, {"version": r.number, "checksum": r.manifest.checksum})
-        for r in map(published.__getitem__, new)
-    ]
+    events = [(each.manifest.name, {"version": each.number, "checksum": each.manifest.checksum}) for each in added]
     audit_events.add(connection, None, None, "skill.publish", events)
     return published

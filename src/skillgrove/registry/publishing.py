@@ -9,6 +9,7 @@ from skillgrove.access import audit, policy
 from skillgrove.access.authentication import writing
 from skillgrove.access.people import require_user
 from skillgrove.access.policy import Actor
+from skillgrove.api import Status
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.archives import read_archive
@@ -22,7 +23,7 @@ from skillgrove.registry.skills import Registry, require_record
 from skillgrove.sources.checking import checked
 from skillgrove.storage import history, ownership, revisions
 from skillgrove.storage.database import Database
-from skillgrove.storage.history import Record, Status
+from skillgrove.storage.history import Record
 from skillgrove.storage.ownership import Ownership
 from skillgrove.storage.revisions import Source
 
@@ -85,7 +86,7 @@ class Publisher:
     def yank(self, actor: Actor, name: str, number: int, reason: str | None) -> Record:
         """Take a revision out of "newest"; with a reason of None, put it back."""
         with writing(self._database, actor, "publish") as (connection, actor):
-            policy.require_maintainer(actor, name, self._pushed(connection, actor, name))
+            self._maintained(connection, actor, name)
             record = require_record(_pushed_records(connection, name), name, number)
             history.retire(connection, [record.id], "yanked", reason)
             action = "skill.unyank" if reason is None else "skill.yank"
@@ -100,8 +101,9 @@ class Publisher:
     ) -> Ownership:
         """Change a skill's visibility, its owner or its co-owners."""
         with writing(self._database, actor, "publish") as (connection, actor):
-            before = self._pushed(connection, actor, name)
-            (policy.require_owner if owner or add or remove else policy.require_maintainer)(actor, name, before)
+            before = self._maintained(connection, actor, name)
+            if owner or add or remove:
+                policy.require_owner(actor, name, before)
             owner = require_user(connection, owner).name if owner else before.owner
             added, removed = ({require_user(connection, user).name for user in users} for users in (add, remove))
             if owner in removed:
@@ -121,7 +123,8 @@ class Publisher:
             policy.require_maintainer(actor, name, owned)
         return owned
 
-    def _pushed(self, connection: Connection, actor: Actor, name: str) -> Ownership:
+    def _maintained(self, connection: Connection, actor: Actor, name: str) -> Ownership:
+        """Refuses unless the skill has been pushed and the actor is one of its maintainers."""
         if owned := self._authorise(connection, actor, name):
             return owned
         raise SkillgroveError("not_found", f"No skill named {name!r} has been pushed.", "`skillgrove list` shows them.")

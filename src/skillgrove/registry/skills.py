@@ -64,10 +64,10 @@ class Registry:
     def catch_up(self) -> None:
         """Take in every write that has been committed, by this process or another."""
         with self._lock, self._database.read() as connection:
-            generation, _ = generations.current(connection)
-            rules = self.rules.refreshed(connection)
-            if generation == self._generation and rules is self.rules:
+            generation, rules_generation = generations.current(connection)
+            if (generation, rules_generation) == (self._generation, self.rules.generation):
                 return
+            rules = self.rules.refreshed(connection)
             changed = ownership.changed_since(connection, self._generation)
             loaded = revisions.load(connection, [revision_id for *_, revision_id in changed if revision_id])
             for name, public, revision_id in changed:

@@ -8,11 +8,11 @@ from typing import Literal
 import msgspec
 from sqlalchemy import Connection, exists, select
 
+from skillgrove.api import Status
 from skillgrove.storage.revisions import Source
 from skillgrove.storage.tables import blobs, folder_states, revision_files, revision_origins, revisions, skills
 
 Retirement = Literal["yanked", "quarantined", "purged"]
-Status = Literal["active", "yanked", "quarantined", "purged"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from starlette.types import Receive, Scope, Send
 
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import View
-from skillgrove.packages.traits import Surface
+from skillgrove.packages.surfaces import Surface
 from skillgrove.server.bodies import again, read_body
 from skillgrove.server.gate import Caller, caller_of
 from skillgrove.server.mcp.questions import question_in, result_in

@@ -12,7 +12,7 @@ from mcp.server.stdio import stdio_server
 
 from skillgrove.access.policy import LOCAL_USER
 from skillgrove.delivery.library import Library
-from skillgrove.packages.traits import Surface
+from skillgrove.packages.surfaces import Surface
 from skillgrove.server.mcp.server import build_server
 
 _DRAIN_SECONDS = 5
