@@ -18,6 +18,14 @@ class PackageLimits:
     """Most bytes of YAML at the top of a SKILL.md."""
     max_frontmatter_depth: int = 32
     """Deepest nesting in that YAML."""
+    max_tree_nodes: int = 1000
+    """Most nodes in one tree."""
+    max_tree_edges: int = 5000
+    """Most edges in one tree."""
+    max_condition_bytes: int = KIB
+    """Most bytes in one edge's condition."""
+    max_tree_bytes: int = 4 * MIB
+    """Most bytes in one tree file."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -34,3 +42,13 @@ class Limits(PackageLimits):
     """Most bytes in each of the two memory caches: file contents and encoded answers."""
     max_link_seconds: int = 300
     """How long a download link works."""
+    max_call_seconds: int = 120
+    """How long an upstream may take over one call."""
+    max_start_seconds: int = 60
+    """How long an upstream may take to start and list its tools."""
+    max_concurrent_calls: int = 16
+    """Most calls that one upstream is given at once. Others wait their turn."""
+    max_result_bytes: int = 16 * MIB
+    """Most bytes in one message from an upstream."""
+    max_upstream_tools: int = 10_000
+    """Most tools of one upstream."""

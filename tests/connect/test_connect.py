@@ -12,7 +12,8 @@ from typing import Any
 
 import pytest
 
-from skillgrove.client.connect import config_file, jsonc, targets
+from skillgrove import jsonc
+from skillgrove.client.connect import config_file, targets
 from skillgrove.client.connect.clients import CLIENTS
 from skillgrove.errors import SkillgroveError
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skillgrove.client.connect import jsonc, jsonc_edit, toml_edit
+from skillgrove import jsonc
+from skillgrove.client.connect import jsonc_edit, toml_edit
 from skillgrove.client.connect.changes import Change, changes
 from skillgrove.client.connect.clients import CLIENTS
 from skillgrove.client.connect.merge import merge

@@ -6,13 +6,14 @@ from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.access.tickets import Tickets
 from skillgrove.delivery.catalog import Catalog
+from skillgrove.delivery.describing import SkillDescriber
 from skillgrove.delivery.downloads import Downloads
-from skillgrove.delivery.finder import Finder
 from skillgrove.delivery.view import Parts, View
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import Registry
+from skillgrove.search.finder import Finder
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.database import Database
 
@@ -21,7 +22,9 @@ class Library:
     def __init__(self, database: Database, registry: Registry, limits: Limits) -> None:
         contents = Contents(database, limits.max_cache_bytes)
         self._tickets = Tickets(database, limits.max_link_seconds)
-        self._parts = Parts(registry, contents, Finder(contents), Downloads(database, contents, self._tickets, limits))
+        self._parts = Parts(
+            registry, contents, Finder(SkillDescriber(contents)), Downloads(database, contents, self._tickets, limits)
+        )
         self._catalog = Catalog(0, {})
         registry.on_change = self._replace
 

@@ -8,7 +8,6 @@ from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, invalid_cursor
 from skillgrove.delivery.downloads import Downloads
-from skillgrove.delivery.finder import Finder
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.packages.names import is_name, slug
@@ -16,6 +15,7 @@ from skillgrove.packages.package import File
 from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import History, Registry, require_record
+from skillgrove.search.finder import Finder
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.history import Record
 from skillgrove.storage.revisions import Revision
@@ -45,7 +45,7 @@ class Page:
 class Parts:
     registry: Registry
     contents: Contents
-    finder: Finder
+    finder: Finder[Skill]
     downloads: Downloads
 
 
@@ -77,7 +77,8 @@ class View:
         kind, _, rank = (cursor or "rank:0").partition(":")
         if kind != "rank" or not (rank.isascii() and rank.isdigit() and len(rank) < 10):
             raise invalid_cursor()
-        names, total = await self._parts.finder.search(query, shelf, int(rank) + limit)
+        names, total = await self._parts.finder.search(query, int(rank) + limit, groups=shelf.groups)
+        names = [name for name in names if name in shelf.skills]
         return Page([shelf.skills[name].revision for name in names[int(rank) :]], total, int(rank), None)
 
     def skill(self, name: str, invoker: Invoker | None = None) -> Skill:

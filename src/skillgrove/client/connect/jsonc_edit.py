@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from skillgrove.client.connect import jsonc
+from skillgrove import jsonc
 from skillgrove.client.connect.changes import Change
 
 

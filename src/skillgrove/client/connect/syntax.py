@@ -9,7 +9,8 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import ParseError, TOMLKitError
 
-from skillgrove.client.connect import jsonc, jsonc_edit, toml_edit
+from skillgrove import jsonc
+from skillgrove.client.connect import jsonc_edit, toml_edit
 from skillgrove.client.connect.changes import Change
 
 

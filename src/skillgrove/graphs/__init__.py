@@ -1,0 +1,1 @@
+"""Trees as graphs: reading, checking, planning and stepping. No I/O."""

@@ -1,0 +1,1 @@
+"""Other MCP servers: connecting to them, pinning their tools and calling them."""
