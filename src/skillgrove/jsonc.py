@@ -5,7 +5,7 @@ The extras are overwritten with spaces and the rest goes to `json`, so every pos
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,10 +26,10 @@ class Member:
     end: int
 
 
-def loads(text: str) -> Any:
+def loads(text: str, build: Callable[[list[tuple[str, Any]]], Any] = dict) -> Any:
     """Parse the text, or raise `json.JSONDecodeError`. Text with no value in it is an empty object."""
     plain = as_plain_json(text)
-    return json.loads(plain) if plain.strip() else {}
+    return json.loads(plain, object_pairs_hook=build) if plain.strip() else build([])
 
 
 def comments(text: str) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from skillgrove.client.connect.syntax import JSON, JSONC, TOML, Syntax
-from skillgrove.client.connect.targets import TOKEN_VARIABLE, Local, Remote
+from skillgrove.client.connect.targets import Local, Remote
+from skillgrove.upstreams.config_self import TOKEN_VARIABLE
 
 Entry = dict[str, Any]
 

@@ -13,6 +13,7 @@ from skillgrove.client.connect.merge import merge
 from skillgrove.client.connect.targets import Local, Remote
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import replace_file
+from skillgrove.upstreams.config_syntax import parse_file
 
 _BY_HAND = "Run the command without --write, and add the entry that it prints by hand."
 
@@ -61,15 +62,9 @@ def _read(path: Path) -> bytes:
 
 def _parse(client: Client, path: Path, content: bytes) -> tuple[str, dict[str, Any]]:
     try:
-        text = content.decode("utf-8-sig")
-        document = client.syntax.parse(text)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise _invalid(path, f"is not UTF-8: line {line}: {error.reason}") from error
-    except (ValueError, RecursionError) as error:
-        raise _invalid(path, f"is not valid {client.syntax.name}: {error}") from error
-    if not isinstance(document, dict):
-        raise _invalid(path, "does not hold a JSON object")
+        text, document = parse_file(content, client.syntax.name, client.syntax.parse)
+    except ValueError as error:
+        raise _invalid(path, str(error)) from error
     if not isinstance(document.get(client.section, {}), dict):
         raise _invalid(path, f"has a '{client.section}' that does not map names to servers")
     return text, document

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from skillgrove.client.connect.clients import Client, Entry
-from skillgrove.client.connect.targets import TOKEN_VARIABLE, Local, Remote
+from skillgrove.client.connect.targets import Local, Remote
 from skillgrove.errors import SkillgroveError
+from skillgrove.upstreams.config_self import is_own_url, program_name
 
 _TARGET_KEYS = ("type", "command", "args", "url")
 _TARGET_OPTIONS = ("--url", "--data-dir")
@@ -66,8 +66,7 @@ def _arguments(entry: Entry) -> _Arguments | None:
     command, args = entry.get("command"), entry.get("args")
     if not (isinstance(args, list) and "mcp" in args and all(isinstance(word, str) for word in (command, *args))):
         return None
-    # A Windows path splits at either kind of slash.
-    program = PureWindowsPath(str(command)).name.lower().removesuffix(".exe")
+    program = program_name(str(command))
     if not _LAUNCHER.fullmatch(" ".join([program, *args[: args.index("mcp")]])):
         return None
     arguments = _Arguments([], [])
@@ -86,12 +85,8 @@ def _arguments(entry: Entry) -> _Arguments | None:
 def _is_our_remote(entry: Any, target: Local | Remote) -> bool:
     if not isinstance(entry, dict) or "command" in entry or not isinstance(entry.get("url"), str):
         return False
-    endpoint, _, query = entry["url"].partition("?")
-    return (
-        ("tools", "lean") in parse_qsl(query)
-        or TOKEN_VARIABLE in str(entry)
-        or (isinstance(target, Remote) and endpoint.rstrip("/") == target.url.partition("?")[0])
-    )
+    endpoint = entry["url"].partition("?")[0].rstrip("/")
+    return is_own_url(entry) or (isinstance(target, Remote) and endpoint == target.url.partition("?")[0])
 
 
 def _added_by_user(client: Client, entry: Entry) -> Entry:
