@@ -1,0 +1,124 @@
+"""MCP over a child's standard input and output.
+
+The SDK's own transport has no limit on a line's size, logs what it cannot parse, leaves descendants running, and waits
+on a dead server for as long as one of them holds the pipe.
+"""
+
+import asyncio
+import math
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import mcp_types as types
+from anyio.abc import ObjectSendStream
+from mcp.shared.message import SessionMessage
+
+from skillgrove.upstreams import processes
+from skillgrove.upstreams.entries import Stdio
+from skillgrove.upstreams.failures import UpstreamError
+
+TOO_LARGE = -31001
+"""The code of the error that stands in for a reply over the limit."""
+
+_OUTPUT_BYTES, _EDGE_BYTES = 8192, 128
+_LAST_WORDS_SECONDS = 0.1
+# SDKs write a reply's id either first or last.
+_ID = re.compile(rb'^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d{1,15})|"id"\s*:\s*(\d{1,15})[^{}]*\}\s*$')
+
+
+@asynccontextmanager
+async def connect(command: Stdio, max_bytes: int, lost: Callable[[UpstreamError], None]) -> AsyncIterator[Any]:
+    reader = _Reader(max_bytes, lost)
+    try:
+        async with processes.running(command, reader) as process:
+            yield reader.messages, _Writer(process), reader.output
+    finally:
+        reader.close()
+
+
+class _Writer(ObjectSendStream[SessionMessage]):
+    def __init__(self, process: asyncio.SubprocessTransport) -> None:
+        self._stdin: Any = process.get_pipe_transport(0)
+
+    async def send(self, item: SessionMessage) -> None:
+        if self._stdin.is_closing():
+            raise anyio.BrokenResourceError
+        self._stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    async def aclose(self) -> None:
+        """The pipe is closed when the process is ended."""
+
+
+class _Reader(asyncio.SubprocessProtocol):
+    def __init__(self, max_bytes: int, lost: Callable[[UpstreamError], None]) -> None:
+        self._deliver, self.messages = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        self._max_bytes = max_bytes
+        self._lost = lost
+        self._line = bytearray()
+        self._is_cut = False
+        self._output = b""
+        self._process: Any = None
+
+    def output(self) -> str:
+        """The end of what it has printed, other than messages. It starts at a word, so no secret is cut in two."""
+        text = self._output.decode(errors="replace")
+        return (text if len(self._output) < _OUTPUT_BYTES else "".join(text.split(maxsplit=1)[1:])).strip()
+
+    def close(self) -> None:
+        self._deliver.close()
+        self.messages.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._process = transport
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            return self._note(data)
+        *ended, rest = data.split(b"\n")
+        for part in ended:
+            self._extend(part)
+            line, is_cut = bytes(self._line), self._is_cut
+            self._line, self._is_cut = bytearray(), False
+            self._take(line, is_cut)
+        return self._extend(rest)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd != 2:
+            self.process_exited()
+
+    def process_exited(self) -> None:
+        asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, self._end)
+
+    def _end(self) -> None:
+        status = self._process.get_returncode()
+        cause = "closed its pipes" if status is None else f"exited with status {status}"
+        cause = f"was killed by signal {-status}" if status and status < 0 else cause
+        self._lost(UpstreamError("upstream_unavailable", cause, output=self.output()))
+        self._deliver.close()
+
+    def _extend(self, part: bytes) -> None:
+        self._line += part
+        if self._is_cut or len(self._line) > self._max_bytes:
+            self._is_cut = True
+            del self._line[_EDGE_BYTES:-_EDGE_BYTES]
+
+    def _take(self, line: bytes, is_cut: bool) -> None:
+        message: types.JSONRPCMessage | None = None
+        if not is_cut:
+            with suppress(ValueError):
+                message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+        if message is None:
+            found = _ID.search(line[:_EDGE_BYTES] + b"{" + line[-_EDGE_BYTES:]) if b'"jsonrpc"' in line else None
+            if found is None:
+                return self._note(line + b"\n")  # Such as a banner.
+            error = types.ErrorData(code=TOO_LARGE if is_cut else types.PARSE_ERROR, message="The reply is not valid.")
+            message = types.JSONRPCError(jsonrpc="2.0", id=int(found[1] or found[2]), error=error)
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+            self._deliver.send_nowait(SessionMessage(message))
+        return None
+
+    def _note(self, data: bytes) -> None:
+        self._output = (self._output + data[-_OUTPUT_BYTES:])[-_OUTPUT_BYTES:]

@@ -1,0 +1,43 @@
+"""Connecting to upstreams once, to see what they offer."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import Limits
+from skillgrove.upstreams.entries import Entry
+from skillgrove.upstreams.failures import Masker, for_admins, slow_start
+from skillgrove.upstreams.link import explain, open_link
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    tools: list[dict[str, Any]]
+    instructions: str
+    error: SkillgroveError | None
+
+
+def probe(entries: Sequence[Entry], limits: Limits) -> dict[str, Probe]:
+    async def each() -> list[Probe]:
+        return await asyncio.gather(*(_probe(entry, limits) for entry in entries))
+
+    return dict(zip((entry.name for entry in entries), asyncio.run(each()), strict=True))
+
+
+async def _probe(entry: Entry, limits: Limits) -> Probe:
+    seconds, output = entry.start_seconds or limits.max_start_seconds, str
+    try:
+        with anyio.move_on_after(seconds):
+            async with open_link(entry, limits) as link:
+                output = link.output  # type: ignore[assignment]
+                await link.negotiate()
+                listing = await link.list_tools()
+                return Probe([tool for tool in listing.tools if isinstance(tool, dict)], listing.instructions, None)
+        raise slow_start(seconds, output())
+    except Exception as error:  # noqa: BLE001 (It is reported.)
+        failure = explain(error)
+        return Probe([], "", SkillgroveError(failure.code, for_admins(failure, Masker(entry)), failure.hint))
