@@ -1,5 +1,6 @@
 """Reading `--mcp-config`: the file of MCP servers that a client already has, in any client's spelling."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,17 @@ def read_config(path: Path, environ: Mapping[str, str]) -> Config:
     )
 
 
+def project_key() -> str:
+    """What Claude Code files the current folder under: its Git repository, which worktrees share, or else itself."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if os.path.isfile(marker := folder / ".git"):
+            main, found, _ = os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").partition("/.git/worktrees/")
+            return ((folder / main).resolve() if found else folder).as_posix()
+        if os.path.isdir(marker):
+            return folder.as_posix()
+    return Path.cwd().as_posix()
+
+
 def _servers(document: dict[str, Any]) -> dict[str, object]:
     sections = [section for keys in _SECTIONS if (section := _table(document, *keys)) is not None]
     if not sections and not isinstance(document.get("projects"), dict):
@@ -43,7 +55,7 @@ def _servers(document: dict[str, Any]) -> dict[str, object]:
         if any(key in table and not isinstance(table[key], dict) for table in (document, *sections)):
             raise ValueError(f"has '{key}' outside any server's entry, where it would restrict nothing")
     # Claude Code keeps a project's private servers in the user's file, where they replace those of the same name.
-    here = _table(document, "projects", Path.cwd().as_posix()) or {}
+    here = (_table(document, "projects", project_key()) if "projects" in document else None) or {}
     servers = _by_name(sections) | _by_name([_table(here, "mcpServers") or {}])
     off = here.get("disabledMcpServers")
     return {
