@@ -10,8 +10,8 @@ from typing import Any
 
 from skillgrove.graphs.spelling import suggest
 
-LOOPS = ("exists", "all", "exists_one", "filter")
-# `map` can double a value at each call, and the functions that take a time zone read files.
+LOOPS = ("exists", "all", "exists_one")
+# Left out: `map` can double a value at each call, `filter` takes quadratic time, and a time zone is read from a file.
 FUNCTIONS = (
     *("has", "size", "contains", "startsWith", "endsWith", "matches", *LOOPS),
     *("int", "double", "string", "bool", "type", "timestamp", "duration"),
@@ -21,7 +21,9 @@ MAX_READ = 1_000_000
 """The size of all that one request's conditions read: 1 for each character, and `_VALUE_SIZE` for each value."""
 MAX_WORK = 50_000_000
 _VALUE_SIZE = 32
+_SEARCH_STEPS = 500
 _MAX_PATTERN_STEPS = 500
+_MAX_PATTERN_LENGTH = 128
 _PATTERN_COMPILE_SIZE = 2000
 
 _TOKEN = re.compile(
@@ -33,6 +35,7 @@ _TOKEN = re.compile(
 )
 # The library cuts text short at a zero, and cannot take half of a surrogate pair.
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
+_SHORTER = rf"Use up to {_MAX_PATTERN_LENGTH} characters, with small counts in repeats and no `\p` class."
 _SMALLER = "Report less in the fields that conditions read, such as a verdict in place of the whole text."
 
 
@@ -75,10 +78,13 @@ def outline(text: str) -> Outline:
             continue
         if token not in FUNCTIONS:
             raise ConditionError(f"there is no function {token[:80]!r} here", suggest(token, FUNCTIONS))
-        if token in LOOPS and loop_depth is not None:
-            raise ConditionError("it has a loop inside a loop", "Have the skill report the answer as a field.")
+        # The library compiles a pattern anew for each item.
+        if token in (*LOOPS, "matches") and loop_depth is not None:
+            raise ConditionError(f"it has `{token}` inside a loop", "Have the skill report the answer as a field.")
         if token in LOOPS:
             loop_depth = depth
+        if token == "contains" and not (second.endswith(("'", '"')) and third == ")"):
+            steps += _SEARCH_STEPS  # Looking for one long text in another can take quadratic time.
         if token == "matches":
             steps += _pattern_steps(second if previous == "." and third == ")" else "")
             overhead += _PATTERN_COMPILE_SIZE
@@ -95,15 +101,19 @@ def _pattern_steps(literal: str) -> int:
     if not written:
         fix = r"Write the pattern out, with `r` before it if it has a backslash: `output.id.matches(r'^\d+$')`."
         raise ConditionError("`matches` needs one plain pattern", fix)
+    pattern = written[written.lastindex or 0]
+    # Unicode classes are slow to parse, even where they add nothing to the program.
+    if len(pattern) > _MAX_PATTERN_LENGTH or "\\p" in pattern.lower():
+        raise ConditionError("its pattern is too large", _SHORTER)
     options = re2.Options()
     options.log_errors, options.max_mem = False, 64 * 1024
     try:
-        steps = int(re2.compile(written[written.lastindex or 0], options).programsize)
+        steps = int(re2.compile(pattern, options).programsize)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace")[:80]
         raise ConditionError(f"its pattern cannot be compiled ({reason})", "Write a short RE2 pattern.") from error
     if steps > _MAX_PATTERN_STEPS:
-        raise ConditionError("its pattern is too large", "Use fewer counted repeats and Unicode classes.")
+        raise ConditionError("its pattern is too large", _SHORTER)
     return steps
 
 

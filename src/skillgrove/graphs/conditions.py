@@ -68,6 +68,8 @@ class Evaluator:
             raise ConditionError(f"its result is of type {kind.name().lower()}, not true or false", fix)
         if missing := _MISSING_KEY.search(str(value)):
             raise ConditionError(f"the output has no key {excerpt(missing[1])}", fix)
+        if "Iteration budget" in str(value):
+            raise ConditionError("its loops pass 10,000 items", "Report a shorter list.")
         problem = re.sub(r"^[A-Z_]+: ", "", str(value))[:200]
         raise ConditionError(problem.replace("No matching overloads found :", "a value has the wrong type in"), fix)
 

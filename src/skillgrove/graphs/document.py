@@ -46,7 +46,8 @@ def parse(content: bytes, limits: PackageLimits) -> Value:
         roots = [_value(event, events, text, _MAX_DEPTH) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         # A block starts far above its fault, but an unclosed quote or brace is noticed only below it.
-        mark = error.problem_mark if "block" in (error.context or "") else error.context_mark or error.problem_mark
+        exact = "block" in (error.context or "") or "tab character" in (error.problem or "")
+        mark = error.problem_mark if exact else error.context_mark or error.problem_mark
         raise _unreadable(error.problem or "it cannot be parsed", text, mark.line if mark else 0) from error
     roots = [root for root in roots if not root.empty]
     if len(roots) > 1:
@@ -97,6 +98,10 @@ def _unreadable(problem: str, text: str, index: int) -> RefusalError:
     fix = "Write each field as `key: value`, line up the indentation, and put text in double quotes."
     if "\t" in lines[index][: len(lines[index]) - len(lines[index].lstrip())] or "tab character" in problem:
         problem, fix = "it is indented with tabs", "Indent with spaces."
+    elif lines[index].startswith("```"):
+        problem, fix = "it is inside a code fence, as when it is copied from a chat", "Delete the ``` lines."
+    elif (odd := next((at for at in (index, index - 1) if at >= 0 and "\xa0" in lines[at]), None)) is not None:
+        problem, fix, index = "it has a no-break space (U+00A0)", "Type an ordinary space there.", odd
     elif "when:" in lines[index] and 'when: "' not in lines[index]:
         fix = QUOTE_CONDITION
     return RefusalError("invalid_yaml", f"The YAML cannot be read: {problem}.", fix, line=index + 1)
