@@ -1,17 +1,29 @@
 """Keeps a search index in step with a changing collection, off the request path."""
 
 import asyncio
+import shutil
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import takewhile
-from typing import Generic, Protocol, TypeVar
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-from skillgrove.search.index import Index, Item
+from skillgrove.search.documents import Item, number_of
+from skillgrove.search.encoder import Encoder
+from skillgrove.search.index import Describe, Index, IndexFailedError, guarded
+from skillgrove.search.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from skillgrove.search.semantic.blend import Blend
+    from skillgrove.search.semantic.building import Builder
 
 _T = TypeVar("_T")
 # A commit costs the same for one item as for fifty, so writes gather for this long unless a search is waiting.
 _GATHER_SECONDS = 0.5
+# A server that is starting names its things in parts. The first part must not cost the index of all the others.
+_START_SECONDS = 20
 
 
 class Describer(Protocol[_T]):
@@ -19,50 +31,175 @@ class Describer(Protocol[_T]):
         """Cheap, the same in every run, and different whenever the thing's item would be."""
 
     def items(self, things: list[tuple[str, _T]]) -> Iterator[Item]:
-        """For each key and thing. It may read the store."""
+        """For each key and thing. It may read the store, and is called from several threads."""
 
 
 class Finder(Generic[_T]):
-    def __init__(self, describer: Describer[_T]) -> None:
+    def __init__(
+        self,
+        describer: Describer[_T],
+        *,
+        directory: Path | None = None,
+        encoder: Encoder | None = None,
+        on_change: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`directory` is a cache for this kind of thing alone, which other processes may share.
+
+        `on_change` is called, from another thread, just after ranking has changed without a `follow`.
+        """
         self._describer = describer
-        self._index = Index()
-        self._indexed: Mapping[str, _T] = {}
-        self._wanted: Mapping[str, _T] = self._indexed
+        self._vector_directory = directory / "vectors" if directory else None
+        self._encoder = encoder
+        self._on_change = on_change
+        self._index = Index(directory / "words" if directory else None)
+        self._builder: Builder | None = None
+        self._state: tuple[Snapshot, Blend | None] | None = None
+        self._indexed: Mapping[str, _T] | None = None
+        self._wanted: Mapping[str, _T] | None = None
+        self._numbers: dict[str, int] = {}
+        self._describe_indexed: Describe = lambda _: ()
         self._closed = False
-        self._hurry = threading.Event()
+        self._waiting = 0
+        self._news = threading.Condition()
         self._worker = ThreadPoolExecutor(1, "skillgrove-index")
-        self._latest: Future[None] = self._worker.submit(self._catch_up)
+        self._latest: Future[None] = self._worker.submit(self._index.restore)
+        if encoder:
+            encoder.when_loaded(partial(self._later, self._add_meaning))
+
+    @property
+    def vectors_ready(self) -> bool:
+        """Whether everything that is followed is now ranked by meaning too."""
+        return bool(self._indexed is self._wanted and self._state and self._state[1])
 
     def follow(self, things: Mapping[str, _T]) -> None:
         """`things` is never changed afterwards, and holds the same objects for what has not changed."""
-        self._wanted = things
-        self._latest = self._worker.submit(self._catch_up)
+        with self._news:
+            self._wanted = things
+            self._latest = self._worker.submit(self._catch_up)
+            self._news.notify()
 
     async def search(
         self, query: str, limit: int, *, groups: Collection[str] | None = None, keys: Collection[str] | None = None
     ) -> tuple[list[str], int]:
         """The best keys, and how many match. Waits for the index, so it is never behind a listing."""
-        if self._latest.done() and self._latest.exception():
-            self.follow(self._wanted)
-        if not self._latest.done():
-            self._hurry.set()
-            await asyncio.shield(asyncio.wrap_future(self._latest))
-        return self._index.search(query, limit, groups, keys)
+        try:
+            return await self._search(query, limit, groups, keys)
+        except IndexFailedError:
+            self._start_over(self._index.discard)
+            return await self._search(query, limit, groups, keys)
+
+    def purge(self) -> Future[None]:
+        """Erase from the cache everything that is not being followed. Searches wait while the index is rebuilt."""
+        return self._start_over(self._erase)
 
     def close(self) -> None:
-        self._closed = True
-        self._hurry.set()
-        self._worker.shutdown(cancel_futures=True)
+        with self._news:
+            self._closed = True
+            self._news.notify()
+        self._worker.shutdown()
+        if self._builder:
+            self._builder.close()
+        self._index.close()
+
+    async def _search(
+        self, query: str, limit: int, groups: Collection[str] | None, keys: Collection[str] | None
+    ) -> tuple[list[str], int]:
+        if not self._latest.done() or self._latest.exception():
+            await self._caught_up()
+        if not self._state:
+            return [], 0
+        snapshot, blend = self._state
+        with guarded():
+            if blend:
+                return await blend.best(snapshot, query, limit, groups, keys)
+            return snapshot.best(query, limit, groups, keys)
+
+    async def _caught_up(self) -> None:
+        with self._news:
+            if self._latest.done() and self._latest.exception():
+                self._latest = self._worker.submit(self._catch_up)
+            self._waiting += 1
+            self._news.notify()
+        try:
+            await asyncio.shield(asyncio.wrap_future(self._latest))
+        finally:
+            with self._news:
+                self._waiting -= 1
+
+    def _start_over(self, discard: Callable[[], None]) -> Future[None]:
+        def rebuild() -> None:
+            try:
+                discard()
+            finally:
+                self._indexed = None
+                with self._news:
+                    self._waiting -= 1
+            self._catch_up()
+            self._on_change()
+
+        with self._news:
+            self._latest = self._worker.submit(rebuild)
+            self._waiting += 1
+            self._news.notify()
+            return self._latest
+
+    def _erase(self) -> None:
+        if self._vector_directory:
+            shutil.rmtree(self._vector_directory, ignore_errors=True)
+        if self._builder:
+            self._builder.keep_only(set(self._numbered(self._wanted or {}).values()))
+        self._index.purge()
+
+    def _pause(self, seconds: float, until: Callable[[], bool] = bool) -> None:
+        with self._news:
+            self._news.wait_for(lambda: self._waiting or self._closed or until(), seconds)
 
     def _catch_up(self) -> None:
-        if self._wanted is self._indexed:
+        if self._indexed and self._wanted is not self._indexed:
+            self._pause(_GATHER_SECONDS)
+        wanted = self._wanted
+        if wanted is None or wanted is self._indexed or self._closed:
             return
-        if self._indexed:
-            self._hurry.wait(_GATHER_SECONDS)
-        self._hurry.clear()
-        indexed, wanted = self._indexed, self._wanted
-        removed = [key for key, thing in indexed.items() if wanted.get(key) is not thing]
-        added = [(key, thing) for key, thing in wanted.items() if indexed.get(key) is not thing]
-        if removed or added:
-            self._index.update(removed, takewhile(lambda _: not self._closed, self._describer.items(added)))
-        self._indexed = wanted
+        numbers = self._numbered(wanted)
+        keys = dict(zip(numbers.values(), numbers, strict=True))
+        if not self._state and self._index.would_start_over(keys):
+            self._pause(_START_SECONDS, lambda: self._wanted is not wanted)
+            if self._wanted is not wanted or self._closed:
+                return  # A newer `follow` has queued its own turn.
+        describe = partial(self._describe, wanted, keys, numbers)
+        snapshot = self._index.update(keys, describe)
+        self._describe_indexed = describe
+        self._state = snapshot, self._builder.follow(keys, describe) if self._builder else None
+        self._indexed, self._numbers = wanted, numbers
+
+    def _numbered(self, things: Mapping[str, _T]) -> dict[str, int]:
+        indexed, known, stamp = self._indexed or {}, self._numbers, self._describer.stamp
+        return {
+            key: known[key] if indexed.get(key, self) is thing else number_of(key, stamp(thing))
+            for key, thing in things.items()
+        }
+
+    def _describe(
+        self, things: Mapping[str, _T], keys: Mapping[int, str], numbers: Mapping[str, int], chosen: Collection[int]
+    ) -> Iterator[tuple[int, Item]]:
+        for item in self._describer.items([(keys[number], things[keys[number]]) for number in chosen]):
+            if self._closed:
+                return
+            yield numbers[item.key], item
+
+    def _later(self, work: Callable[[], None]) -> None:
+        with suppress(RuntimeError):  # Closed in the meantime.
+            self._worker.submit(work)
+
+    def _add_meaning(self) -> None:
+        from skillgrove.search.semantic.building import Builder
+
+        assert self._encoder
+        self._builder = Builder(self._encoder, self._vector_directory, self._later, self._blend_in)
+        if self._state and (blend := self._builder.follow(self._state[0].keys, self._describe_indexed)):
+            self._blend_in(blend)
+
+    def _blend_in(self, blend: "Blend") -> None:
+        assert self._state
+        self._state = self._state[0], blend
+        self._on_change()

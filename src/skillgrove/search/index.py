@@ -1,85 +1,168 @@
-"""Fielded BM25 over an in-memory tantivy index that is updated in place."""
+"""A tantivy index that is updated in place: on disk while that works, and otherwise in memory."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import logging
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
 
 import tantivy
-from tantivy import Occur, Query
 
-from skillgrove.search import text
+from skillgrove.search.allocator import release_large_blocks
+from skillgrove.search.documents import BODY_BYTES, Item, Layout
+from skillgrove.search.slots import Slot
+from skillgrove.search.snapshot import Snapshot
 
-BODY_BYTES = 8000
-"""How much of a body is worth indexing."""
+__all__ = ["BODY_BYTES", "Describe", "Index", "IndexFailedError", "Item", "guarded"]
 
-_WEIGHTS = {"name": 1.0, "description": 1.0, "body": 0.8}
-_MAX_TERMS = 128
-_WRITER_BYTES = 32_000_000
+log = logging.getLogger(__name__)
+
+Describe = Callable[[Collection[int]], Iterable[tuple[int, Item]]]
+"""Gives the items that have these numbers."""
+
+_WRITER_BYTES = 48_000_000
+# The writer would queue thousands of documents in memory. A commit waits until it has taken them in.
+_MAX_QUEUED_BYTES = 16_000_000
+_MAX_DELETED_SHARE = 0.2
+# Each commit adds a segment, and at eight tantivy merges the whole index. Writing the latest few items again replaces
+# their segment instead, so that this cost, which grows with the index, comes once in a hundred updates.
+_MAX_RECENT = 16
+_TURN_SECONDS = 0.0005
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    key: str
-    name: str
-    description: str
-    body: str = ""
-    schema: Mapping[str, Any] | None = None
-    """A tool's input schema."""
-    group: str = ""
-    """Searches are confined to chosen groups before anything is ranked."""
+class IndexFailedError(Exception):
+    """The index cannot be read or written."""
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A panic in Rust is not an Exception, and its class cannot be imported.
+        if isinstance(error, OSError | ValueError | KeyError) or type(error).__name__ == "PanicException":
+            raise IndexFailedError(error) from error
+        raise
 
 
 class Index:
-    """One thread may update it while others search."""
+    """For one thread. An item is known by a number that stands for its key and content, so none is ever stale."""
 
-    def __init__(self) -> None:
-        builder = tantivy.SchemaBuilder()
-        builder.add_text_field("key", stored=True, tokenizer_name="raw", index_option="basic")
-        builder.add_text_field("exact", tokenizer_name="raw", index_option="basic")
-        builder.add_text_field("group", tokenizer_name="raw", index_option="basic")
-        for field in _WEIGHTS:
-            builder.add_text_field(field, tokenizer_name="words", index_option="freq")
-        self._schema = builder.build()
-        self._analyzer = text.analyzer()
-        self._index = tantivy.Index(self._schema)
-        self._index.register_tokenizer("words", text.analyzer())
-        self._index.config_reader("manual")
+    def __init__(self, directory: Path | None) -> None:
+        self._root = directory
+        self._on_disk = directory is not None
+        self._layout = Layout()
+        self._slot: Slot | None = None
+        self._index: tantivy.Index | None = None
+        self._held: set[int] = set()
+        self._recent: dict[int, Item] = {}
+        self._deleted = 0
 
-    def update(self, removed: Iterable[str], added: Iterable[Item]) -> None:
-        """Searches see all of the change or none of it."""
-        with self._index.writer(_WRITER_BYTES, 1) as writer:
-            for name in removed:
-                writer.delete_documents_by_term("key", name)
-            for item in added:
-                document = tantivy.Document()
-                document.add_text("key", item.key)
-                document.add_text("exact", item.name.lower())
-                document.add_text("group", item.group)
-                document.add_text("name", text.expanded(item.name))
-                document.add_text("description", text.expanded(item.description))
-                document.add_text("body", text.spaced(item.body))
-                writer.add_document(document)
-        self._index.reload()
+    def restore(self) -> None:
+        """Take up the index that an earlier run left, if there is one."""
+        try:
+            with guarded():
+                if (slot := self._claim()) and (path := slot.reuse()):
+                    index = self._layout.open(path)
+                    left = Snapshot(index, {})
+                    self._index, self._held, self._deleted = index, left.numbers(), left.deleted
+        except IndexFailedError as error:
+            log.debug("The stored search index cannot be used: %s", error)
 
-    def search(
-        self, words: str, limit: int, groups: Collection[str] | None, keys: Collection[str] | None
-    ) -> tuple[list[str], int]:
-        """The best keys, with an exact name first, and how many items match in all."""
-        terms = Counter(self._analyzer.analyze(text.expanded(words))[:_MAX_TERMS])
-        exact = Query.term_query(self._schema, "exact", "-".join(words.lower().split()), "basic")
-        clauses = [(Occur.Should, Query.const_score_query(exact, 1e6))] + [
-            (Occur.Should, Query.boost_query(Query.term_query(self._schema, field, term, "freq"), weight * repeats))
-            for term, repeats in terms.items()
-            for field, weight in _WEIGHTS.items()
-        ]
-        within = [
-            (Occur.Must, Query.const_score_query(Query.term_set_query(self._schema, field, list(values)), 0.0))
-            for field, values in (("group", groups), ("key", keys))
-            if values is not None
-        ]
-        query = Query.boolean_query([(Occur.Must, Query.boolean_query(clauses)), *within])
-        searcher = self._index.searcher()
-        result = searcher.search(query, max(1, min(limit, searcher.num_docs)))
-        names = [str(searcher.doc(address).get_first("key")) for _, address in result.hits]
-        return names, result.count  # type: ignore[attr-defined]
+    def would_start_over(self, keys: Mapping[int, str]) -> bool:
+        gone = len(self._held - keys.keys())
+        return bool(gone) and self._deleted + gone > _MAX_DELETED_SHARE * len(keys)
+
+    def update(self, keys: Mapping[int, str], describe: Describe) -> Snapshot:
+        """Make it hold exactly these. Snapshots that were taken earlier stay as they are."""
+        if self.would_start_over(keys) or (self._slot and not self._slot.is_as_left()):
+            self.discard()
+        if self._index is not None:
+            with suppress(IndexFailedError):
+                return self._attempt(keys, describe)
+        try:
+            return self._attempt(keys, describe)
+        except IndexFailedError as error:
+            self._index = self._layout.open(None)
+            snapshot = self._attempt(keys, describe)
+            log.warning("The search index cannot be kept in %s, so it is kept in memory: %s", self._root, error)
+            self._on_disk = False
+            return snapshot
+
+    def discard(self) -> None:
+        """The next update starts from nothing."""
+        if self._slot:
+            self._slot.clear()
+        self.close()
+        self._held, self._recent, self._deleted = set(), {}, 0
+
+    def purge(self) -> None:
+        self.discard()
+        if self._root:
+            Slot.clear_all(self._root)
+
+    def close(self) -> None:
+        if self._slot:
+            self._slot.release()
+        self._slot = self._index = None
+
+    def _claim(self) -> Slot | None:
+        if self._root and self._on_disk and not self._slot:
+            self._slot = Slot.claim(self._root)
+        return self._slot
+
+    def _attempt(self, keys: Mapping[int, str], describe: Describe) -> Snapshot:
+        try:
+            with guarded():
+                return self._write(keys, describe)
+        except IndexFailedError:
+            self.discard()
+            raise
+
+    def _write(self, keys: Mapping[int, str], describe: Describe) -> Snapshot:
+        if self._index is None:
+            slot = self._claim()
+            self._index = self._layout.open(slot.renew() if slot else None)
+        removed, added = self._held - keys.keys(), [number for number in keys if number not in self._held]
+        if removed or added:
+            self._commit(self._index, removed, added, describe)
+            if self._slot:
+                self._slot.seal()
+            self._index.reload()
+        snapshot = Snapshot(self._index, keys)
+        self._deleted = snapshot.deleted
+        return snapshot
+
+    def _commit(self, index: tantivy.Index, removed: set[int], added: list[int], describe: Describe) -> None:
+        few = len(self._recent) + len(added) <= _MAX_RECENT
+        again = {number: item for number, item in self._recent.items() if few and number not in removed}
+        written, queued = {}, 0
+        release_large_blocks()
+        writer = index.writer(_WRITER_BYTES, 1)
+        try:
+            for number in chain(removed, again):
+                writer.delete_documents_by_query(tantivy.Query.term_query(self._layout.schema, "id", number, "basic"))
+            for number, item in _taking_turns(chain(again.items(), describe(added))):
+                writer.add_document(self._layout.document(number, item))
+                written[number] = item if few else None
+                queued += len(item.body)
+                if queued > _MAX_QUEUED_BYTES:
+                    writer.commit()
+                    queued = 0
+            writer.commit()
+        finally:
+            writer.wait_merging_threads()
+        self._held -= removed
+        self._held.update(written)
+        self._recent = {number: item for number, item in written.items() if item}
+
+
+def _taking_turns(items: Iterable[tuple[int, Item]]) -> Iterator[tuple[int, Item]]:
+    """Left alone, Python would make a request wait 5 ms for this thread each time it needs the interpreter."""
+    since = time.monotonic()
+    for item in items:
+        yield item
+        if time.monotonic() - since > _TURN_SECONDS:
+            time.sleep(0.00001)
+            since = time.monotonic()

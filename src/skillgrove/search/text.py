@@ -1,8 +1,10 @@
 """How text becomes search terms."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
@@ -17,32 +19,53 @@ _NOT_TOPICS = {*_STOP_WORDS, "skill", "skills", "user", "users", "asks", "wants"
 
 # Scripts written without spaces: each character is a term.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff]+")
-_CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z0-9]*+)++")
+_CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z0-9]*+)++")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _TOPIC = re.compile(r"[^\W\d_][^\W_]{2,23}")
+_SEPARATORS = re.compile(r"[\W_]+")
+
+FILLER = "\u01c2"
+"""A letter that is taken out of all text, so that as a term it matches nothing."""
 
 
-def analyzer() -> TextAnalyzer:
+def analyzer(*, stemming: bool = True) -> TextAnalyzer:
+    """Gives the same number of terms with or without stemming."""
     builder = TextAnalyzerBuilder(Tokenizer.simple())
-    stop_words = Filter.custom_stopword(_STOP_WORDS)
-    for step in (
-        Filter.remove_long(48),
-        Filter.lowercase(),
-        Filter.ascii_fold(),
-        stop_words,
-        Filter.stemmer("english"),
-    ):
+    for step in (Filter.remove_long(48), Filter.lowercase(), Filter.ascii_fold(), Filter.custom_stopword(_STOP_WORDS)):
         builder = builder.filter(step)
-    return builder.build()
+    return (builder.filter(Filter.stemmer("english")) if stemming else builder).build()
+
+
+def encodable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which native libraries refuse."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKC", encodable(text)).replace(FILLER, " ")
+    return _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
 
 
 def expanded(text: str) -> str:
     """As `spaced`, and `createIssue` is also `create Issue`."""
-    return spaced(_CAMEL_CASE.sub(_with_parts, text))
+    return _CAMEL_CASE.sub(_with_parts, spaced(text))
+
+
+def spoken(name: str) -> str:
+    """`github__createIssue` as `github create Issue`."""
+    return _SEPARATORS.sub(" ", _HUMP.sub(" ", name)).strip()
+
+
+def squeezed(name: str) -> str:
+    """What is left of a name without its case and punctuation."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def pairs(terms: list[str]) -> list[str]:
+    """Neighbours are joined with nothing between them, so that `web search` meets `websearch`."""
+    return [first + second for first, second in pairwise(terms)]
 
 
 def topics(texts: Iterable[str]) -> list[str]:

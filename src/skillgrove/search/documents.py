@@ -1,0 +1,88 @@
+"""What the index holds about an item."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tantivy
+
+from skillgrove.search import text
+from skillgrove.search.parameters import parameter_text
+
+BODY_BYTES = 8000
+"""How much of a body is worth indexing."""
+
+_MAX_NAME = 256
+_MAX_DESCRIPTION = 4000
+# tantivy fixes BM25's length penalty at 0.75, which favours a terse item over a well described one. The same filler
+# in every item softens it.
+_FILLING = f" {text.FILLER}" * 20
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    key: str
+    name: str
+    description: str
+    body: str = ""
+    schema: Mapping[str, Any] | None = None
+    """A tool's input schema."""
+    group: str = ""
+    """Searches are confined to chosen groups before anything is ranked."""
+
+
+def number_of(*texts: str) -> int:
+    """Stands for the texts, the same in every process."""
+    return int.from_bytes(hashlib.blake2b(ascii(texts).encode(), digest_size=8).digest()) >> 1
+
+
+def group_term(group: str) -> str:
+    return str(number_of(group))
+
+
+def exact_terms(name: str, bare: str) -> list[str]:
+    """The ways in which a name can be hit exactly, the weakest first."""
+    return [f"bare {text.squeezed(bare)}", f"full {text.squeezed(name)}", f"same {text.encodable(name)}"]
+
+
+class Layout:
+    """`head` and `all` overlap, as in BM25F: a word counts less each time it recurs, in whichever part it does."""
+
+    def __init__(self) -> None:
+        builder = tantivy.SchemaBuilder()
+        builder.add_integer_field("id", indexed=True, fast=True)
+        for field, tokenizer, option in (
+            ("exact", "raw", "basic"),
+            ("group", "raw", "basic"),
+            ("head", "stems", "freq"),
+            ("all", "stems", "freq"),
+            ("pairs", "whitespace", "freq"),
+            ("spelling", "words", "basic"),
+        ):
+            builder.add_text_field(field, tokenizer_name=tokenizer, index_option=option)
+        self.schema = builder.build()
+        self._stems = text.analyzer()
+
+    def open(self, path: str | None) -> tantivy.Index:
+        index = tantivy.Index(self.schema, path)
+        index.register_tokenizer("stems", text.analyzer())
+        index.register_tokenizer("words", text.analyzer(stemming=False))
+        index.config_reader("manual")
+        return index
+
+    def document(self, number: int, item: Item) -> tantivy.Document:
+        full = item.name[:_MAX_NAME]
+        name, description = text.expanded(full), text.expanded(item.description[:_MAX_DESCRIPTION])
+        rest = f"{text.expanded(parameter_text(item.schema))} {text.spaced(item.body[:BODY_BYTES])}"
+        pairs = text.pairs(self._stems.analyze(name)) + text.pairs(self._stems.analyze(description))
+        document = tantivy.Document()
+        document.add_integer("id", number)
+        for term in exact_terms(full, full.partition("__")[2] or full):
+            document.add_text("exact", term)
+        document.add_text("group", group_term(item.group))
+        document.add_text("head", f"{name} {name} {name} {description}{_FILLING}")
+        document.add_text("all", f"{name} {name} {description} {rest}{_FILLING}")
+        document.add_text("pairs", " ".join(pairs) + _FILLING)
+        document.add_text("spelling", f"{name} {description}")
+        return document

@@ -1,0 +1,53 @@
+import asyncio
+import threading
+
+import pytest
+
+from skillgrove.search.finder import Finder
+
+
+class Library:
+    """A finder over plain items, which notes what it is asked to describe."""
+
+    def __init__(self, items, **options):
+        self.described = []
+        self.failure = None
+        self.open = threading.Event()
+        self.open.set()
+        self.finder = Finder(self, **options)
+        if items is not None:
+            self.follow(items)
+
+    def stamp(self, item):
+        return repr(item)
+
+    def items(self, things):
+        assert self.open.wait(60)
+        if self.failure:
+            raise self.failure
+        for key, item in things:
+            self.described.append(key)
+            yield item
+
+    def follow(self, items):
+        self.finder.follow({item.key: item for item in items})
+
+    def search(self, query, limit=10, **scope):
+        return asyncio.run(self.finder.search(query, limit, **scope))
+
+    def find(self, query, limit=10, **scope):
+        return self.search(query, limit, **scope)[0]
+
+
+@pytest.fixture
+def library_of():
+    made = []
+
+    def make(items, **options):
+        made.append(Library(items, **options))
+        return made[-1]
+
+    yield make
+    for library in made:
+        library.open.set()
+        library.finder.close()
