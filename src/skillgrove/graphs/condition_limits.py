@@ -71,6 +71,9 @@ def outline(text: str) -> Outline:
             loop_depth = None
         if token == "`" or (token.isidentifier() and token != "in" and following == "{"):
             raise ConditionError("it uses backticks or builds a message", "Write an odd key as `output['odd-key']`.")
+        # Parsers disagree on where such a text ends, so the library might see code where this sees text.
+        if re.match("[bB]?[rR][bB]?['\"]", token) and token.rstrip("'\"").endswith("\\"):
+            raise ConditionError("a raw text ends in a backslash", "Leave out the `r`, and double the backslash.")
         if token == "output":
             fields.append(second if following == "." and second.isidentifier() and third != "(" else "")
             rereads |= loop_depth is not None

@@ -32,10 +32,11 @@ def compile_condition(text: str) -> Condition:
     try:
         with _LOCK:
             program = environment.compile(text)
+            kind = program.return_type()
     except RuntimeError as error:
         raise _explained(str(error)) from error
-    if program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
-        problem = f"its result is of type {program.return_type().name().lower()[:80]}, not true or false"
+    if kind not in (cel.Type.BOOL, cel.Type.DYN):
+        problem = f"its result is of type {kind.name().lower()[:80]}, not true or false"
         raise ConditionError(problem, "Compare it with something, as in `output.count > 0`.")
     return Condition(shape, program)
 
