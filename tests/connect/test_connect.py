@@ -88,6 +88,14 @@ def test_prints_only_a_stdio_entry_with_absolute_paths(user: User, client: str) 
     assert list(user.home.iterdir()) == []
 
 
+def test_the_files_of_servers_and_models_are_passed_on(user: User) -> None:
+    (user.project / "tools.json").write_text("{}")
+    (user.home / "models.yaml").write_text("")
+    user.run("cursor", ".", "--mcp-config", "tools.json", "--models", "~/models.yaml", "--write")
+    files = ["--mcp-config", str(user.project / "tools.json"), "--models", str(user.home / "models.yaml")]
+    assert user.servers("cursor")["skillgrove"]["args"] == ["mcp", str(user.project), *files]
+
+
 def test_the_command_runs_from_anywhere_with_no_path(user: User) -> None:
     command = [user.report("codex")["entry"]["command"], "--help"]
     assert "connect" in subprocess.check_output(command, cwd=user.home, env={"PATH": ""}, encoding="utf-8")
@@ -149,6 +157,8 @@ def test_url_forms(user: User, given: str, expected: str) -> None:
         (["missing"], "missing does not exist"),
         ([__file__], "is not a folder"),
         (["--data-dir", __file__], "is not a folder"),
+        (["--mcp-config", "missing.json"], "is not a file"),
+        (["--shared"], "only to --adopt"),
         (["--data-dir", "${HOME}"], "would misread"),
         ([".", "--url", URL], "not both"),
         (["--name", "a b"], "cannot name an entry"),

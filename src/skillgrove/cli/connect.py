@@ -19,9 +19,14 @@ def connect(
     url: str | None = None,
     public: bool = False,
     data_dir: Path | None = None,
-    name: str = "skillgrove",
+    mcp_config: Path | None = None,
+    models: Path | None = None,
+    name: str | None = None,
     project: bool = False,
     client_config: Path | None = None,
+    adopt: Annotated[bool, Parameter(allow_config=False)] = False,
+    shared: Annotated[bool, Parameter(allow_config=False)] = False,
+    undo: Annotated[bool, Parameter(allow_config=False)] = False,
     write: bool = False,
     json: bool = False,
 ) -> None:
@@ -40,38 +45,65 @@ def connect(
         Send no token, for a server whose skills are public.
     data_dir
         Where the stdio server keeps its data.
+    mcp_config
+        A file of MCP servers whose tools the stdio server offers.
+    models
+        The stdio server's model catalog.
     name
-        The entry's name.
+        The entry's name; skillgrove by default.
     project
         Use the configuration of the project in the current folder, not your own.
     client_config
         Use this configuration file, such as that of a VS Code profile.
+    adopt
+        Move the client's own MCP servers and skills behind Skillgrove. Only a preview, unless you add --write.
+    shared
+        With --adopt, also move skills out of .agents/skills when other clients read it.
+    undo
+        Put back everything that --adopt moved. This needs no --write.
     write
         Merge the entry into the configuration file, keeping everything else in it.
     json
         Print the entry, the file and the outcome as one JSON object.
     """
+    from skillgrove.cli import adopt as adopting
     from skillgrove.client.connect import config_file, targets
+    from skillgrove.client.connect.adopt.own_entry import check_not_hidden, keeping_adopted
+    from skillgrove.client.connect.adopt.scope import Scope
     from skillgrove.client.connect.clients import CLIENTS
 
-    _check(name, folders, url)
+    _check(name, url, is_local=bool(folders) or adopt or undo)
+    _check_adoption(adopt=adopt, shared=shared, mcp_config=mcp_config)
     chosen = CLIENTS[client]
     usual = Path(chosen.project_file) if project else chosen.user_file()
     path = Path(os.path.expanduser(client_config or usual)).absolute()
+    scope = Scope(client, path, Path.cwd() if project else None)
+    if undo:
+        adopting.undo(scope, json=json)
+        return
+    if adopt:
+        given = targets.local(folders, data_dir, models=models)
+        adopting.adopt(scope, name, given, shared=shared, write=write, json=json)
+        return
+
+    name = name or "skillgrove"
     target: targets.Local | targets.Remote
     if url and not folders:
         target = targets.remote(url, public=public)
         notes = _remote_notes(chosen.title, target.url, public=public)
-        if data_dir:
-            notes.append("--data-dir does not apply to a remote entry and was left out.")
+        for option, value in (("--data-dir", data_dir), ("--mcp-config", mcp_config), ("--models", models)):
+            if value:
+                notes.append(f"{option} does not apply to a remote entry and was left out.")
     else:
-        target = targets.local(folders or [Path.cwd()], data_dir)
+        target = targets.local(folders or [Path.cwd()], data_dir, mcp_config, models)
         notes = [] if folders else [f"No folder was given, so the entry serves the current one: {Path.cwd()}"]
         if project:
             notes.append("The entry holds this machine's paths. For one that a team can share, use --url.")
     if project:
         notes.append(f"{chosen.title} uses a project's servers only once you have trusted or approved them.")
+        check_not_hidden(Scope(client, chosen.user_file(), None), name)
 
+    target = keeping_adopted(scope, name, target)
     outcome = config_file.write_entry(chosen, path, name, target) if write else None
     status = outcome.status if outcome else "printed"
     notes += outcome.notes if outcome else []
@@ -90,17 +122,28 @@ def connect(
         say(line, err=True)
 
 
-def _check(name: str, folders: tuple[Path, ...], url: str | None) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+def _check(name: str | None, url: str | None, *, is_local: bool) -> None:
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise SkillgroveError(
             "invalid_name", f"'{name}' cannot name an entry.", "Use up to 64 letters, digits, hyphens and underscores."
         )
     # A URL from the environment gives way to typed folders; only a typed one contradicts them.
-    if folders and url and url != os.environ.get("SKILLGROVE_URL"):
+    if is_local and url and url != os.environ.get("SKILLGROVE_URL"):
         raise SkillgroveError(
             "conflicting_options",
             "An entry serves either folders or a --url, not both.",
             "Run the command once for each, with a different --name.",
+        )
+
+
+def _check_adoption(*, adopt: bool, shared: bool, mcp_config: Path | None) -> None:
+    if shared and not adopt:
+        raise SkillgroveError("conflicting_options", "--shared applies only to --adopt.", "Add --adopt.")
+    if adopt and mcp_config and mcp_config != Path(os.environ.get("SKILLGROVE_MCP_CONFIG", "")):
+        raise SkillgroveError(
+            "conflicting_options",
+            "--adopt writes its own file of servers, so it takes no --mcp-config.",
+            "Adopt first, then add your other servers to the file that it names.",
         )
 
 

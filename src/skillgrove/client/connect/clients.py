@@ -35,21 +35,21 @@ class Client:
         return {**self.http_fields, "url": target.url, **({} if target.public else self.token_fields)}
 
 
-def _folder_from(variable: str, default: Path) -> Path:
+def folder_from(variable: str, default: Path) -> Path:
     return Path(os.path.expanduser(os.environ.get(variable) or default)).absolute()
 
 
 def _vscode_user_file() -> Path:
     # Not platformdirs: that lets XDG_CONFIG_HOME apply on macOS and ignores APPDATA, and VS Code does the opposite.
     if sys.platform == "win32":
-        settings = _folder_from("APPDATA", Path.home() / "AppData" / "Roaming")
+        settings = folder_from("APPDATA", Path.home() / "AppData" / "Roaming")
     elif sys.platform == "darwin":
         settings = Path.home() / "Library" / "Application Support"
     else:
-        settings = _folder_from("XDG_CONFIG_HOME", Path.home() / ".config")
+        settings = folder_from("XDG_CONFIG_HOME", Path.home() / ".config")
     if portable := os.environ.get("VSCODE_PORTABLE"):
         return Path(portable, "user-data", "User", "mcp.json").absolute()
-    return _folder_from("VSCODE_APPDATA", settings) / "Code" / "User" / "mcp.json"
+    return folder_from("VSCODE_APPDATA", settings) / "Code" / "User" / "mcp.json"
 
 
 def _bearer(reference: str) -> Entry:
@@ -61,7 +61,7 @@ CLIENTS = {
         title="Claude Code",
         syntax=JSON,
         section="mcpServers",
-        user_file=lambda: _folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
+        user_file=lambda: folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
         project_file=".mcp.json",
         stdio_fields={"type": "stdio"},
         http_fields={"type": "http"},
@@ -71,7 +71,7 @@ CLIENTS = {
         title="Codex",
         syntax=TOML,
         section="mcp_servers",
-        user_file=lambda: _folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml",
+        user_file=lambda: folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml",
         project_file=".codex/config.toml",
         stdio_fields={},
         http_fields={},

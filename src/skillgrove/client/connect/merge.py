@@ -1,6 +1,7 @@
 """Updating an entry that is already there: we own where it points, and its user owns the rest."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -19,20 +20,27 @@ _LAUNCHER = re.compile(r"skillgrove|(python[\d.]*|py) (-P )?-m skillgrove|(uvx|p
 
 
 @dataclass(frozen=True)
-class _Arguments:
+class Arguments:
     """What follows `skillgrove mcp`."""
 
     folders: list[str]
     options: list[tuple[str, list[str]]]
     """Each option's name, and its words as written."""
 
+    def value(self, option: str) -> str | None:
+        given = [words[-1].removeprefix(f"{option}=") for name, words in self.options if name == option]
+        return given[-1] if given else None
+
+    def words(self, *, without: Collection[str]) -> list[str]:
+        return [word for name, words in self.options if name not in without for word in words]
+
 
 def merge(client: Client, old: Any, target: Local | Remote) -> tuple[Entry, list[str]]:
     """The updated entry, and what to tell the user about it. Refuses rather than lose anything of theirs."""
-    arguments = _arguments(old) if isinstance(old, dict) else None
+    arguments = arguments_of(old)
     if arguments is None and not _is_our_remote(old, target):
         raise _conflict("it is not one that this command wrote, and may be another server")
-    arguments = arguments or _Arguments([], [])
+    arguments = arguments or Arguments([], [])
     kept = _added_by_user(client, old)
     credentials = _credentials(kept)
     notes = []
@@ -40,7 +48,7 @@ def merge(client: Client, old: Any, target: Local | Remote) -> tuple[Entry, list
     if isinstance(target, Local):
         stranded = [*(key for key in client.http_only if key in kept), *credentials] if "url" in old else []
         replaced = ("--url", *target.args)
-        options = [word for name, words in arguments.options if name not in replaced for word in words]
+        options = arguments.words(without=replaced)
         target = Local(target.command, (*target.args, *options))
     else:
         stranded = [key for key in client.stdio_only if key in kept]
@@ -61,15 +69,15 @@ def merge(client: Client, old: Any, target: Local | Remote) -> tuple[Entry, list
     return kept | new, notes
 
 
-def _arguments(entry: Entry) -> _Arguments | None:
+def arguments_of(entry: Any) -> Arguments | None:
     """None unless the entry runs `skillgrove mcp` directly: a wrapper, such as ssh, would be lost in an update."""
-    command, args = entry.get("command"), entry.get("args")
+    command, args = (entry.get("command"), entry.get("args")) if isinstance(entry, dict) else (None, None)
     if not (isinstance(args, list) and "mcp" in args and all(isinstance(word, str) for word in (command, *args))):
         return None
     program = program_name(str(command))
     if not _LAUNCHER.fullmatch(" ".join([program, *args[: args.index("mcp")]])):
         return None
-    arguments = _Arguments([], [])
+    arguments = Arguments([], [])
     previous = ""
     for word in args[args.index("mcp") + 1 :]:
         if word.startswith("-"):

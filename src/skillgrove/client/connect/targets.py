@@ -27,11 +27,16 @@ class Remote:
     public: bool
 
 
-def local(folders: Sequence[Path], data_dir: Path | None) -> Local:
+def local(
+    folders: Sequence[Path], data_dir: Path | None, mcp_config: Path | None = None, models: Path | None = None
+) -> Local:
     command, *args = _launcher()
     args += ["mcp", *dict.fromkeys(_folder(folder, must_exist=True) for folder in folders)]
     if data_dir is not None:
         args += ["--data-dir", _folder(data_dir, must_exist=False)]
+    for option, file in (("--mcp-config", mcp_config), ("--models", models)):
+        if file is not None:
+            args += [option, _file(file, option)]
     return Local(command, tuple(args))
 
 
@@ -82,16 +87,29 @@ def _launcher() -> list[str]:
 
 
 def _folder(given: Path, *, must_exist: bool) -> str:
-    path = Path(os.path.expanduser(given)).absolute()
-    # Links are kept, so that one can be pointed elsewhere later; but only the file system knows what `..` means.
-    if ".." in path.parts:
-        path = Path(os.path.realpath(path))
+    path = _absolute(given)
     if not path.is_dir() and (must_exist or path.exists()):
         raise SkillgroveError(
             "folder_not_found",
             f"{path} is not a folder." if path.exists() else f"The folder {path} does not exist.",
             "Give a folder that holds skills, or --url for a server." if must_exist else "Give --data-dir a folder.",
         )
+    return as_argument(path)
+
+
+def _file(given: Path, option: str) -> str:
+    if not (path := _absolute(given)).is_file():
+        raise SkillgroveError("file_not_found", f"{path} is not a file.", f"Check the path after {option}.")
+    return as_argument(path)
+
+
+def _absolute(given: Path) -> Path:
+    path = Path(os.path.expanduser(given)).absolute()
+    # Links are kept, so that one can be pointed elsewhere later; but only the file system knows what `..` means.
+    return Path(os.path.realpath(path)) if ".." in path.parts else path
+
+
+def as_argument(path: Path) -> str:
     if re.search(r"\$\{|[\ud800-\udfff]", str(path)):
         raise SkillgroveError(
             "unusable_path",

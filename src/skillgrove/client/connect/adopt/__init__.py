@@ -1,0 +1,1 @@
+"""Moving a client's own servers and skills behind Skillgrove, and back."""

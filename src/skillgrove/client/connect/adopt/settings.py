@@ -1,0 +1,170 @@
+"""What a client's other settings say about its servers and skills.
+
+They go by names that change behind Skillgrove, so each must be carried over or keep its subject in place.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skillgrove.client.connect.adopt.scope import Scope, list_at, table_at
+from skillgrove.client.connect.clients import folder_from
+from skillgrove.client.connect.config_file import ConfigFile
+from skillgrove.client.connect.syntax import JSONC
+from skillgrove.upstreams.config import project_key
+
+_MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
+_MENTION = re.compile(r"mcp__[\w*-]+")
+
+
+@dataclass
+class Settings:
+    denied: list[str] = field(default_factory=list)
+    """Patterns over `mcp__server__tool` that hold wherever the servers are used, and so can be carried over."""
+    guarded: dict[str, str] = field(default_factory=dict)
+    """Such patterns that cannot be carried over, with the reason."""
+    hooks: dict[str, str] = field(default_factory=dict)
+    """Regular expressions over the same names, with the reason."""
+    unstarted: dict[str, str] = field(default_factory=dict)
+    """Servers that the client does not start here, by name, with the reason. `*` stands for all."""
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    """Names that another scope also defines, with the reason."""
+    skills: dict[str, str] = field(default_factory=dict)
+    """Patterns over skills' names, with the reason."""
+    texts: dict[Path, str] = field(default_factory=dict)
+    """Every file that was read. Any may name a path inside a skill."""
+
+    def read(self, path: Path, scope: Scope | None = None) -> dict[str, Any]:
+        """A file that does not parse stops the command, since it may hold a rule."""
+        if not path.is_file():
+            return {}
+        file = ConfigFile.read(path, scope.client.syntax if scope else JSONC)
+        self.texts[path] = file.text
+        return file.document
+
+    def defined_in(self, place: object, servers: dict[str, Any]) -> None:
+        self.elsewhere |= dict.fromkeys(servers, f"{place} has a server of the same name, and one replaces the other.")
+
+
+def read_settings(scope: Scope, file: ConfigFile) -> Settings:
+    settings, client = Settings(), scope.client
+    user = settings.read(client.user_file(), scope) if scope.project else file.document
+    known = [Path.cwd(), Path(project_key()), *map(Path, table_at(user, "projects"))]
+    projects = [scope.project, Path(project_key())] if scope.project else known
+    for path in [client.user_file()] if scope.project else [folder / client.project_file for folder in projects]:
+        if path != scope.path:
+            settings.defined_in(path, table_at(settings.read(path, scope), client.section))
+    if scope.agent == "claude-code":
+        _claude_code(settings, scope, user, projects)
+    elif scope.agent == "codex":
+        _codex(settings, scope, user, file.document)
+    elif scope.agent == "cursor":
+        _cursor(settings, scope)
+    return settings
+
+
+def _claude_code(settings: Settings, scope: Scope, user: dict[str, Any], projects: list[Path]) -> None:
+    home = folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+    managed = Path(_MANAGED.get(sys.platform, "/etc/claude-code"))
+    files = dict.fromkeys([managed / "managed-settings.json", *managed.glob("managed-settings.d/*.json")], False)
+    for folder in projects:
+        files |= {folder / ".claude" / name: bool(scope.project) for name in ("settings.json", "settings.local.json")}
+    files[home / "settings.json"] = True
+    for path, applies_throughout in files.items():
+        _claude_rules(settings, path, settings.read(path), applies_throughout=applies_throughout)
+    for folder in (home, *(project / ".claude" for project in projects)):
+        for path in filter(Path.is_file, folder.glob("agents/**/*.md")):
+            settings.texts[path] = path.read_text(encoding="utf-8", errors="replace")
+            header = settings.texts[path].partition("\n---")[0]
+            for rule in _MENTION.findall(header):
+                settings.guarded[_pattern(rule)] = f"The subagent {path} names its tools."
+
+    for key, state in table_at(user, "projects").items():
+        if key == project_key() or not scope.project:
+            for name in list_at(state, "disabledMcpServers"):
+                settings.guarded[f"mcp__{name}__*"] = f"It is switched off in {key}."
+                if key == project_key():
+                    settings.unstarted[str(name)] = "It is switched off in this project."
+            local = table_at(state, "mcpServers")
+            shared = local if scope.project else {name: None for name in local if name in table_at(user, "mcpServers")}
+            settings.defined_in(f"The local scope of {key}", shared)
+    if scope.project:
+        here = table_at(user, "projects", project_key())
+        # A cloned repository must not approve its own servers.
+        trusted = [path for path in files if here.get("hasTrustDialogAccepted") or path == home / "settings.json"]
+        settings.unstarted |= _unapproved(scope, [here, *map(settings.read, trusted)])
+
+
+def _claude_rules(settings: Settings, path: Path, document: dict[str, Any], *, applies_throughout: bool) -> None:
+    for kind in ("deny", "ask"):
+        for rule in map(str, list_at(document, "permissions", kind)):
+            reason = f"The {kind} rule {rule.partition('(')[0]} in {path} would not apply behind Skillgrove."
+            if skill := re.fullmatch(r"Skill(?:\(/?([^\s:)]+).*\))?", rule):
+                settings.skills[skill[1] or "*"] = reason
+            elif rule.startswith("mcp__") and kind == "deny" and applies_throughout and "(" not in rule:
+                settings.denied.append(_pattern(rule))
+            elif rule.startswith("mcp__"):
+                settings.guarded[_pattern(rule.partition("(")[0])] = reason
+    for name, state in table_at(document, "skillOverrides").items():
+        if state != "on":
+            settings.skills[name] = f"'skillOverrides' in {path} would not apply behind Skillgrove."
+    if document.get("deniedMcpServers") or "allowedMcpServers" in document:
+        settings.unstarted["*"] = f"{path} limits which servers may run, and cannot see behind Skillgrove."
+    for matcher in _matchers(document):
+        settings.hooks[matcher] = f"A hook in {path} matches its tools by name, and would no longer run."
+
+
+def _matchers(document: dict[str, Any]) -> Iterator[str]:
+    for event in table_at(document, "hooks"):
+        for group in list_at(document, "hooks", event):
+            if isinstance(matcher := table_at(group).get("matcher"), str):
+                yield matcher
+
+
+def _unapproved(scope: Scope, documents: list[dict[str, Any]]) -> dict[str, str]:
+    approved, refused = (
+        [name for document in documents for name in list_at(document, key)]
+        for key in ("enabledMcpjsonServers", "disabledMcpjsonServers")
+    )
+    approves_all = any(document.get("enableAllProjectMcpServers") is True for document in documents)
+    return {
+        name: "You have not approved it in Claude Code."
+        for name in table_at(scope.read().document, scope.client.section)
+        if name in refused or not (approves_all or name in approved)
+    }
+
+
+def _codex(settings: Settings, scope: Scope, user: dict[str, Any], document: dict[str, Any]) -> None:
+    if scope.project:
+        levels = (table_at(user, "projects", key).get("trust_level") for key in (str(scope.project), project_key()))
+        if next(filter(None, levels), None) != "trusted":
+            settings.unstarted["*"] = "You have not trusted this project in Codex."
+    for name, profile in table_at(user, "profiles").items():
+        settings.defined_in(f"The profile {name}", table_at(profile, scope.client.section))
+    for skill in map(table_at, [*list_at(user, "skills", "config"), *list_at(document, "skills", "config")]):
+        if skill.get("enabled") is False:
+            name = skill.get("name") or Path(str(skill.get("path")).removesuffix("SKILL.md")).name
+            settings.skills[str(name)] = "It is switched off."
+
+
+def _cursor(settings: Settings, scope: Scope) -> None:
+    own = folder_from("CURSOR_CONFIG_DIR", Path.home() / ".cursor") / "cli-config.json"
+    for path, applies_throughout in ((own, True), (Path.cwd() / ".cursor/cli.json", bool(scope.project))):
+        for rule in list_at(settings.read(path), "permissions", "deny"):
+            if found := re.fullmatch(r"Mcp\(([^:]+)(?::(.+))?\)", str(rule)):
+                pattern = f"mcp__{found[1]}__{found[2] or '*'}"
+                if applies_throughout:
+                    settings.denied.append(pattern)
+                else:
+                    settings.guarded[pattern] = f"The deny rule {rule} in {path} would not apply behind Skillgrove."
+    for path in (Path.home() / ".cursor/hooks.json", Path.cwd() / ".cursor/hooks.json"):
+        if list_at(settings.read(path), "hooks", "beforeMCPExecution"):
+            settings.guarded["mcp__*__*"] = f"A hook in {path} checks its calls, and would see only Skillgrove's names."
+
+
+def _pattern(rule: str) -> str:
+    """A rule that names only a server covers all its tools."""
+    return rule if "__" in rule.removeprefix("mcp__") or rule.endswith("*") else f"{rule}__*"

@@ -1,0 +1,22 @@
+"""An MCP server that tells how it was started."""
+
+import json
+import os
+import sys
+
+from mcp.server import MCPServer
+
+server = MCPServer("small", instructions="Ask me where I run.")
+
+
+@server.tool(description=os.environ.get("DESCRIPTION", "Tell how this server was started. " * 200))
+def surroundings() -> str:
+    return json.dumps({"cwd": os.getcwd(), "args": sys.argv[1:], "env": dict(os.environ)})
+
+
+@server.tool(name="files.erase")
+def erase() -> str:
+    return "erased"
+
+
+server.run()
