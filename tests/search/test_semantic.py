@@ -95,7 +95,8 @@ def test_a_purge_erases_the_vector(ready, library_of, encoder, tmp_path, with_mo
         return any(vector in file.read_bytes() for file in tmp_path.glob("vectors/*"))
 
     ready([FORECAST, REFUNDS], directory=tmp_path).finder.close()
-    library = (ready if with_model else library_of)([FORECAST], directory=tmp_path)
+    library = library_of([FORECAST], directory=tmp_path, encoder=encoder if with_model else None)
+    assert library.find("weather") == ["forecast"]
     assert stored(REFUNDS)
     library.finder.purge().result()
     assert (stored(REFUNDS), stored(FORECAST)) == (False, with_model)
