@@ -211,6 +211,18 @@ async def test_claude_codes_rules_are_carried_over_or_keep_a_server_in_place(cla
     assert claude.run("--undo")["exact"]
 
 
+def test_nothing_moves_to_an_entry_that_the_client_may_not_start(claude):
+    claude.write({"small": SMALL}, projects={str(claude.cwd): {"disabledMcpServers": ["skillgrove"]}})
+    write_skill(claude.skills, "triage")
+    assert "switched off" in claude.run("--adopt", "--write", expect=1)["error"]["message"]
+    claude.write({"small": SMALL})
+    write_files(claude.home, {".claude/settings.json": '{"allowedMcpServers": [{"serverName": "small"}]}'})
+    report = claude.adopt()
+    assert_reasons(report, "servers", {"small": "limits which servers"})
+    assert_reasons(report, "skills", {"triage": "limits which servers"})
+    assert report["status"] == "unchanged"
+
+
 def test_cursors_deny_rules_are_carried_over(machine):
     setup = Setup(machine, "cursor")
     setup.write({"small": SMALL})

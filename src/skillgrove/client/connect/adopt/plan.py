@@ -64,6 +64,9 @@ def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool) -> 
             f"Another scope of {scope.client.title}'s also has an entry '{adopted.name}', and one would hide the other."
         )
         raise SkillgroveError("entry_conflict", message, "Choose another name with --name.")
+    if not scope.project and adopted.name in settings.unstarted:
+        message = f"The entry '{adopted.name}' is switched off in this project."
+        raise SkillgroveError("entry_conflict", message, f"Switch it on in {scope.client.title} first.")
     old = table_at(file.document, scope.client.section).get(adopted.name)
     entry = own_entry.adopting(scope, file, adopted.name, given, Path(adopted.skills_folder))
     arguments = arguments_of(entry) or Arguments([], [])

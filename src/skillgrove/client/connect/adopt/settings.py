@@ -63,6 +63,9 @@ def read_settings(scope: Scope, file: ConfigFile) -> Settings:
         _codex(settings, scope, user, file.document)
     elif scope.agent == "cursor":
         _cursor(settings, scope)
+    # Such a client may not start Skillgrove either, and the skills would be out of reach.
+    if reason := settings.unstarted.get("*"):
+        settings.skills["*"] = reason
     return settings
 
 
