@@ -11,6 +11,7 @@ import tantivy
 
 from skillgrove.search import slots
 from skillgrove.search.index import Item
+from skillgrove.search.snapshot import Snapshot
 
 ITEMS = [Item(f"item-{n:02}", f"item-{n:02}", f"Billing, part {n}.") for n in range(40)]
 KEYS = [item.key for item in ITEMS]
@@ -110,6 +111,7 @@ CHILD = """
 import asyncio, json, os, pathlib, resource, sys
 from skillgrove.search.finder import Finder
 from skillgrove.search.index import Item
+from skillgrove.search.snapshot import Snapshot
 
 class Describer:
     stamp = staticmethod(repr)
@@ -189,3 +191,13 @@ def test_deleted_items_stop_making_a_word_look_common(library_of):
     assert library.find("apple brick")[0] == "a"
     library.follow(kept)
     assert library.find("apple brick")[0] == "d"
+
+
+def test_an_index_that_fails_in_a_search_is_rebuilt(library_of, stored, monkeypatch):
+    def unreadable(*_):
+        monkeypatch.undo()
+        raise ValueError("Data corrupted")
+
+    monkeypatch.setattr(Snapshot, "best", unreadable)
+    library = library_of(ITEMS, directory=stored)
+    assert library.find("billing", 99) == library.described == KEYS

@@ -12,6 +12,7 @@ def item(name, description="", **more):
     return Item(name, name, description, **more)
 
 
+IDLE = [f"idle{n}" for n in range(300)]
 ORDER = {"type": "object", "properties": {"lines": {"items": {"properties": {"giftWrap": {"enum": ["ribbon"]}}}}}}
 ITEMS = [
     item("github__create_issue", "Open a new issue in a repository."),
@@ -86,21 +87,21 @@ def test_the_more_exact_of_two_names_wins(library_of):
     assert library.find("get_id") == ["get_id", "get-id", "a__get_id"]
 
 
-@pytest.mark.parametrize("scope", [{"groups": {"open"}}, {"keys": ["faint", "absent"]}])
+@pytest.mark.parametrize("scope", [{"groups": {"open"}}, {"keys": ["faint", "absent"]}, {"keys": ["faint", *IDLE]}])
 def test_filters_apply_before_the_list_is_cut(library_of, scope):
     loud = [item(f"billing-{n}", "Billing.", group="closed") for n in range(200)]
-    library = library_of([*loud, item("faint", body="billing", group="open")])
+    library = library_of([*loud, *map(item, IDLE), item("faint", body="billing", group="open")])
     assert library.search("billing-7", 1) == (["billing-7"], 201)
     assert library.search("billing-7", 1, **scope) == (["faint"], 1)
     assert library.search("billing", **{name: [] for name in scope}) == ([], 0)
 
 
-@pytest.mark.parametrize("scope", [{"groups": {"open"}}, {"keys": ["seen"]}])
+@pytest.mark.parametrize("scope", [{"groups": {"open"}}, {"keys": ["seen"]}, {"keys": ["seen", *IDLE]}])
 @pytest.mark.parametrize("query", ["calender", "calendsr", "merger", "mergre", "merg", "cale", "mergre calender zzz"])
 def test_hidden_items_neither_cause_nor_block_a_correction(library_of, scope, query):
     seen = item("seen", "A calendar.", group="open")
     hidden = item("hidden", "Merger. Calender calenda calendaa calendab calendac calea caleb calec.", group="closed")
-    library = library_of([seen, hidden])
+    library = library_of([seen, hidden, *map(item, IDLE)])
     assert "hidden" in library.find(query)
     assert library.search(query, **scope) == library_of([seen]).search(query)
 

@@ -13,7 +13,7 @@ from skillgrove.search.parameters import parameter_text
 BODY_BYTES = 8000
 """How much of a body is worth indexing."""
 
-_MAX_NAME = 256
+MAX_NAME = 256
 _MAX_DESCRIPTION = 4000
 # tantivy fixes BM25's length penalty at 0.75, which favours a terse item over a well described one. The same filler
 # in every item softens it.
@@ -72,7 +72,7 @@ class Layout:
         return index
 
     def document(self, number: int, item: Item) -> tantivy.Document:
-        full = item.name[:_MAX_NAME]
+        full = item.name[:MAX_NAME]
         name, description = text.expanded(full), text.expanded(item.description[:_MAX_DESCRIPTION])
         rest = f"{text.expanded(parameter_text(item.schema))} {text.spaced(item.body[:BODY_BYTES])}"
         pairs = text.pairs(self._stems.analyze(name)) + text.pairs(self._stems.analyze(description))

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Protocol
 
 from skillgrove.search import text, variants
-from skillgrove.search.documents import exact_terms
+from skillgrove.search.documents import MAX_NAME, exact_terms
 
 Term = tuple[str, str]
 """A field, and a term in it."""
@@ -47,7 +47,10 @@ class Parser:
 
     def names(self, query: str) -> list[str]:
         """The terms of an exact name, the weakest first. Some clients put `mcp__` before a tool's name."""
-        names = [name for name in (query.strip().removeprefix("mcp__"), query.strip()) if text.squeezed(name)]
+        query = query.strip()
+        if len(query) > MAX_NAME or not text.squeezed(query):
+            return []
+        names = [query.removeprefix("mcp__"), query] if query.startswith("mcp__") else [query]
         return list(dict.fromkeys(term for name in names for term in exact_terms(name, name)))
 
     def weights(self, query: str, lexicon: Lexicon, read: Callable[[str, str, bool], Reading]) -> dict[Term, float]:

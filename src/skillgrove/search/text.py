@@ -20,6 +20,7 @@ _NOT_TOPICS = {*_STOP_WORDS, "skill", "skills", "user", "users", "asks", "wants"
 # Scripts written without spaces: each character is a term.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff]+")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z0-9]*+)++")
+_INNER_CAPITAL = re.compile("[A-Z](?<=[A-Za-z0-9].)")  # Far quicker to look for.
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _TOPIC = re.compile(r"[^\W\d_][^\W_]{2,23}")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -50,7 +51,8 @@ def spaced(text: str) -> str:
 
 def expanded(text: str) -> str:
     """As `spaced`, and `createIssue` is also `create Issue`."""
-    return _CAMEL_CASE.sub(_with_parts, spaced(text))
+    text = spaced(text)
+    return _CAMEL_CASE.sub(_with_parts, text) if _INNER_CAPITAL.search(text) else text
 
 
 def spoken(name: str) -> str:

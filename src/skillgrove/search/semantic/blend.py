@@ -13,7 +13,7 @@ from skillgrove.search.snapshot import Snapshot
 
 # What a cosine of 1 is worth, in rare words. Nothing is scaled to the best hit, so meaning decides where few words
 # match, and words decide where many do.
-_WEIGHT = 4.5
+_WEIGHT = 5.0
 # Cosines. An item that shares no word with the query matches if it is related. If no item shares one, the query is
 # likely to be about something else, so the best must be close.
 _RELATED, _CLOSE = 0.25, 0.4
