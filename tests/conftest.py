@@ -1,11 +1,11 @@
-import shutil
 import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import Machine
-from support import REPOSITORY, require, write_files, write_skill
+from support import node_program, write_files, write_skill
+from upstream_kit import Upstreams
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -24,18 +24,24 @@ def machine(tmp_path_factory):
 
 
 @pytest.fixture
-def node_tool(machine):
-    node = shutil.which("node")
-    version = subprocess.check_output([node, "--version"], text=True) if node else "v0"
-    require(int(version[1:].split(".")[0]) >= 24, "Node 24")
+def upstreams(tmp_path):
+    upstreams = Upstreams(tmp_path)
+    yield upstreams
+    upstreams.close()
 
+
+@pytest.fixture
+def node_tool(machine):
     quiet = {"DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
 
     def run(name, *args):
-        program = REPOSITORY / "tests/node/node_modules/.bin" / name
-        require(program.exists(), "`npm ci` in tests/node")
         done = subprocess.run(
-            [program, *args], env=machine.env | quiet, cwd=machine.home, capture_output=True, text=True, timeout=300
+            [node_program(name), *args],
+            env=machine.env | quiet,
+            cwd=machine.home,
+            capture_output=True,
+            text=True,
+            timeout=300,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout

@@ -40,6 +40,7 @@ class Machine:
         self.home = home
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("SKILLGROVE_", "XDG_"))}
         self.env = inherited | {"HOME": str(home), "KF_RULE_CACHE_DIR": str(home.parent / "rule-cache")}
+        self.env["SKILLGROVE_SEMANTIC_MODEL"] = "off"
         self._servers = []
 
     def run(self, *args, env=None, cwd=None, stdin=""):
@@ -59,10 +60,10 @@ class Machine:
         self._servers.append(server)
         return server.ready() if wait and not text else server
 
-    def stdio(self, *args, mode="auto"):
+    def stdio(self, *args, mode="auto", **options):
         arguments = [*COMMAND[1:], "mcp", *map(str, args)]
         target = mcp.StdioServerParameters(command=COMMAND[0], args=arguments, env=self.env)
-        return mcp.Client(target, mode=mode, extensions=[SkillsClientExtension()])
+        return mcp.Client(target, mode=mode, extensions=[SkillsClientExtension()], **options)
 
     def close(self):
         for server in self._servers:
@@ -89,7 +90,7 @@ class Server:
     def line(self, wanted):
         """The next line of output for which `wanted` is true."""
         while True:
-            line = self._unread.get(timeout=120)
+            line = self._unread.get(timeout=90)
             assert line is not None, "the server ended:\n" + "".join(self.lines)
             if wanted(line):
                 return line
@@ -131,7 +132,7 @@ class Server:
     def names(self, query="", **options):
         return [skill["name"] for skill in self.get(f"/v1/skills{query}", **options).json["data"]]
 
-    def rpc(self, method, params=None, *, modern=False, id=1, headers=None, **options):
+    def rpc(self, method, params=None, *, modern=False, id=1, headers=None, path="/mcp", **options):
         params, headers = dict(params or {}), dict(headers or {})
         if modern:
             params["_meta"] = MODERN_META | params.get("_meta", {})
@@ -139,7 +140,7 @@ class Server:
             routing = {"mcp-protocol-version": MODERN, "mcp-method": method} | ({"mcp-name": name} if name else {})
             headers = routing | headers
         message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
-        return self.request("POST", "/mcp", message, headers, **options)
+        return self.request("POST", path, message, headers, **options)
 
     def tool(self, tool, arguments=None, **options):
         result = self.rpc("tools/call", {"name": tool, "arguments": arguments or {}}, **options).json["result"]
@@ -148,6 +149,23 @@ class Server:
         assert len(result["content"][0]["text"].encode()) <= 40_000
         assert "structuredContent" not in result
         return answer
+
+    def call(self, name, arguments=None, through="call_tool", **options):
+        """An upstream tool's result, through a wrapper or, with None, directly."""
+        params = {"name": name, "arguments": arguments or {}}
+        reply = self.rpc("tools/call", {"name": through, "arguments": params} if through else params, **options).json
+        return reply.get("result") or reply
+
+    def refusal(self, *args, **options):
+        result = self.call(*args, **options)
+        assert result["isError"], result
+        return json.loads(result["content"][0]["text"])["error"]
+
+    def found(self, query, **options):
+        return [tool["name"] for tool in self.tool("tool_search", {"query": query}, **options)["tools"]]
+
+    def upstream(self, name):
+        return next(row for row in self.get("/v1/upstreams").json["data"] if row["name"] == name)
 
     def listed(self, arguments=None, **options):
         return [skill["name"] for skill in self.tool("list_skills", arguments, **options)["skills"]]
@@ -171,9 +189,9 @@ class Server:
         return self.rpc("server/discover", modern=True, **options).json["result"]["instructions"]
 
     @asynccontextmanager
-    async def client(self, mode="auto"):
+    async def client(self, mode="auto", path="/mcp"):
         async with httpx2.AsyncClient(headers={"x-api-key": self.token}, trust_env=False) as http_client:
-            transport = streamable_http_client(f"{self.url}/mcp", http_client=http_client)
+            transport = streamable_http_client(self.url + path, http_client=http_client)
             async with mcp.Client(transport, mode=mode, extensions=[SkillsClientExtension()]) as client:
                 yield client
 

@@ -3,7 +3,9 @@
 import io
 import os
 import random
+import shutil
 import string
+import subprocess
 import tarfile
 import time
 import zipfile
@@ -105,3 +107,12 @@ def require(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; see docs/development.md")
     return found
+
+
+def node_program(name):
+    node = shutil.which("node")
+    version = subprocess.check_output([node, "--version"], text=True) if node else "v0"
+    require(int(version[1:].split(".")[0]) >= 24, "Node 24")
+    program = REPOSITORY / "tests/node/node_modules/.bin" / name
+    require(program.exists(), "`npm ci` in tests/node")
+    return str(program)

@@ -4,8 +4,9 @@
 class SkillgroveError(Exception):
     """A failure that the caller can act on: a stable code, what went wrong, and what to do about it."""
 
-    def __init__(self, code: str, message: str, hint: str) -> None:
+    def __init__(self, code: str, message: str, hint: str, **details: object) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.hint = hint
+        self.details = details

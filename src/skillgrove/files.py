@@ -1,15 +1,22 @@
-"""Replacing a file so that a crash or a full disk leaves either the old content or the new."""
+"""Files that other programs use too: replacing one safely, and following edits to one."""
 
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Generic, TypeVar
+
+from skillgrove.errors import SkillgroveError
+
+_T = TypeVar("_T")
 
 
 def replace_file(path: Path, content: bytes, *, secret: bool = False, shared: bool = False) -> None:
-    """Write through any link, keeping the file's mode unless it is `secret`.
+    """A crash or a full disk leaves either the old content or the new.
 
-    A new file is for its owner alone unless it is `shared`.
+    It writes through any link, and keeps the file's mode unless it is `secret`. A new file is
+    for its owner alone unless it is `shared`.
     """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -27,3 +34,34 @@ def replace_file(path: Path, content: bytes, *, secret: bool = False, shared: bo
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+class FollowedFile(Generic[_T]):
+    """A file of settings, read again when it changes. A broken edit leaves the last good content in use."""
+
+    def __init__(self, path: Path | None, read: Callable[[Path], _T], empty: _T) -> None:
+        self.path = path
+        self.error: SkillgroveError | None = None
+        self._read = read
+        self._taken = self._seen = self._stamp()
+        self.content = read(path) if path else empty
+
+    def refresh(self) -> bool:
+        """Whether the content is new. An edit is taken once it is unchanged between two calls, so never half saved."""
+        earlier, self._seen = self._seen, self._stamp()
+        if self.path is None or self._seen != earlier or self._seen == self._taken:
+            return False
+        self._taken, before = self._seen, self.content
+        try:
+            self.content, self.error = self._read(self.path), None
+        except SkillgroveError as error:
+            self.error = error
+            raise
+        return self.content != before
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self.path.stat() if self.path else None
+        except OSError:
+            return None
+        return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

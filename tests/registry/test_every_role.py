@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support import skill_text, zipped
+from support import eventually, skill_text, zipped
+from upstream_kit import tool
 
 SECRET = "walrus"
 ANYONE = ("anonymous", "reader", "narrowed-admin", "stranger", "co-owner", "owner", "admin")
@@ -36,6 +37,10 @@ OPERATIONS = [
     ("DELETE", f"{REVISION}/quarantine", None, ADMINS),
     ("POST", f"{REVISION}/purge", REASON, ADMINS),
     *(("GET", route, None, ADMINS) for route in ("/v1/users", "/v1/waivers", "/v1/audit")),
+    *(("GET", route, None, SIGNED_IN) for route in ("/v1/tools", "/v1/tools/{tool}", "/v1/models/{id}")),
+    ("GET", "/v1/models", None, ANYONE),
+    *(("GET", route, None, ADMINS) for route in ("/v1/upstreams", "/v1/upstreams/changes")),
+    ("POST", "/v1/upstreams/approvals", {"tools": ["*"]}, ADMINS),
     ("POST", "/v1/users", {"name": "added"}, ADMINS),
     ("PATCH", "/v1/users/{user}", {"role": "admin"}, ADMINS),
     ("POST", "/v1/waivers", WAIVER, ADMINS),
@@ -64,8 +69,13 @@ MCP_LISTINGS = [
 
 
 @pytest.fixture
-def server(machine):
-    server = machine.serve()
+def server(machine, upstreams):
+    mock = upstreams.add("shop")
+    (machine.home / "models.yaml").write_text("models: [{id: small}]")
+    server = machine.serve("--mcp-config", upstreams.file, "--models", "models.yaml")
+    assert server.found("select:shop__echo")
+    mock.offer(tool("echo"), tool("added"))
+    eventually(lambda: server.upstream("shop")["withheld"])
     server.push("open", query="?public=true")
     return server
 
@@ -98,12 +108,13 @@ def test_every_operation_against_every_role(server):
         name = f"{SECRET}-{role}"
         link = server.tool("load_skill", {"name": name, "download": True})["download"]["url"]
         ids = {
+            "models": "small",
             "tokens": server.new_token(user="spare")["id"],
             "waivers": server.request("POST", "/v1/waivers", WAIVER).json["id"],
         }
         for method, route, body, allowed in OPERATIONS:
             values = {"rev": 1, "path": "a.md", "user": "spare", "ticket": link.split("/")[-2], "file": "x.zip"}
-            values["id"] = ids["waivers" if "waivers" in route else "tokens"]
+            values |= {"tool": "shop__echo", "id": ids.get(route.split("/")[-2])}
             before = server.get("/v1/audit?limit=1").body
             answer = server.request(method, route.format(name=name, **values), body, token=tokens[role])
             expected = (200, 201) if role in allowed else (401, 404) if role == "anonymous" else (403, 404)

@@ -21,7 +21,7 @@ def test_the_catalog(private):
     assert answer.headers["etag"] == answer.json["etag"]
     assert private.names("?surface=&q=") == private.names() == sorted(private.names())
     assert set(private.names()) - set(private.names("?surface=agent")) == {"mcp-only"}
-    assert private.names("?q=money+back") == ["refunds"]
+    assert private.names("?q=customer+money") == ["refunds"]
 
 
 def test_pages(private):
@@ -84,13 +84,16 @@ def test_errors_are_problem_documents(private, method, path, status, code):
     assert answer.json["hint"]
 
 
-def test_openapi_is_valid_and_describes_the_real_answers(private):
+def test_openapi_is_valid_and_describes_the_real_answers(machine, library, upstreams):
+    upstreams.add("shop")
+    (machine.home / "models.yaml").write_text("models: [{id: small}]")
+    private = machine.serve(library, "--mcp-config", upstreams.file, "--models", "models.yaml")
     document = private.get("/openapi.json", token=None).json
     OpenAPIV31SpecValidator(document).validate()
     for template, operations in document["paths"].items():
         if "get" not in operations or "ticket" in template:
             continue
-        answer = private.get(template.format(name="triage", rev=1, path="SKILL.md") + "?old=1")
+        answer = private.get(template.format(name="triage", rev=1, path="SKILL.md", tool="echo", id="small") + "?old=1")
         assert answer.status == 200, template
         media_type = answer.headers["content-type"]
         schema = operations["get"]["responses"]["200"]["content"][media_type]["schema"]

@@ -35,11 +35,12 @@ def writing(database: Database, actor: Actor, scope: str) -> Iterator[tuple[Conn
 
     A request may arrive slowly or wait for its turn, and its token be revoked meanwhile.
     """
-    token = policy.require_scope(actor, scope)
+    policy.require(actor, scope)
     with database.write() as connection:
-        current = policy.actor_for(accounts.token_with_id(connection, token.id), time.time())
-        policy.require_scope(current, scope)
-        yield connection, current
+        if actor.token:
+            actor = policy.actor_for(accounts.token_with_id(connection, actor.token.id), time.time())
+            policy.require(actor, scope)
+        yield connection, actor
 
 
 class Authenticator:

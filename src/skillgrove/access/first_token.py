@@ -9,6 +9,7 @@ from skillgrove.access.policy import ALL_SCOPES, ANONYMOUS, BUILT_IN_ADMIN
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import replace_file
 from skillgrove.storage import accounts
+from skillgrove.storage.accounts import Grant
 from skillgrove.storage.database import Database
 
 # No other token can have this name: the API allows no spaces in one.
@@ -43,7 +44,7 @@ def ensure_admin_token(database: Database, supplied: str | None) -> str:
             )
             earlier = [token.id for token in accounts.all_tokens(connection, admin.name) if token.name == _NAME]
             accounts.revoke_tokens(connection, earlier)
-            made = accounts.add_token(connection, admin, _NAME, digest_of(secret), ALL_SCOPES)
+            made = accounts.add_token(connection, admin, _NAME, digest_of(secret), Grant(ALL_SCOPES))
             audit.record(connection, ANONYMOUS, "token.create", admin.name, id=made.id, name=_NAME, replaces=earlier)
         if secret != saved:
             replace_file(file, f"{secret}\n".encode(), secret=True)

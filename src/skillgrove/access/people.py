@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,10 +14,10 @@ from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
 from skillgrove.storage import accounts
-from skillgrove.storage.accounts import Token, User
+from skillgrove.storage.accounts import Grant, Quota, Token, User
 from skillgrove.storage.database import Database
 
-__all__ = ["People", "Token", "User", "require_user"]
+__all__ = ["Grant", "People", "Quota", "Token", "User", "require_user"]
 
 _USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,127}")
 _TOKEN_NAME = re.compile(r"[\w.@+-]{1,64}")
@@ -68,9 +68,7 @@ class People:
         with self._database.read() as connection:
             return policy.manageable(actor, accounts.all_tokens(connection))
 
-    def create_token(
-        self, actor: Actor, name: str, user: str | None, scopes: Iterable[str], lifetime: int | None
-    ) -> tuple[Token, str]:
+    def create_token(self, actor: Actor, name: str, user: str | None, asked: Grant) -> tuple[Token, str]:
         """The token and its secret, which is not kept and cannot be shown again."""
         now, secret = int(time.time()), new_secret()
         with self._change(actor, "read") as (connection, actor):
@@ -78,16 +76,14 @@ class People:
                 hint = "Use up to 64 letters, digits and `._@+-`, with no spaces."
                 raise SkillgroveError("invalid_request", f"{excerpt(name)} cannot be a token's name.", hint)
             holder = require_user(connection, policy.require_token_for(actor, user and user.lower()))
-            grant = policy.grant(actor, holder, scopes, lifetime and now + lifetime)
+            grant = policy.grant(actor, holder, asked)
             live = [t for t in accounts.all_tokens(connection, holder.name) if policy.token_state(t, now) == "active"]
             if len(live) >= _MAX_LIVE_TOKENS:
                 message = f"{holder.name} has reached the limit of {_MAX_LIVE_TOKENS:,} tokens."
                 raise SkillgroveError("forbidden", message, "Revoke those that are not in use.")
-            token = accounts.add_token(
-                connection, holder, name, digest_of(secret), grant.scopes, grant.expires_at, grant.parent_id
-            )
+            token = accounts.add_token(connection, holder, name, digest_of(secret), grant)
             details = {"id": token.id, "name": name, "scopes": sorted(token.scopes), "expires_at": token.expires_at}
-            audit.record(connection, actor, "token.create", holder.name, **details)
+            audit.record(connection, actor, "token.create", holder.name, **details, quota=token.quota)
         return token, secret
 
     def revoke_token(self, actor: Actor, token_id: int) -> list[Token]:

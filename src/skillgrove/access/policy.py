@@ -1,10 +1,10 @@
 """Every access decision. Whatever is not allowed here is refused."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.storage.accounts import Token, User
+from skillgrove.storage.accounts import Grant, Token, User
 from skillgrove.storage.ownership import Ownership
 
 ALL_SCOPES = frozenset({"read", "call", "publish", "admin"})
@@ -22,11 +22,13 @@ class Actor:
     token: Token | None = None
     scopes: frozenset[str] = frozenset()
     local: bool = False
-    """Whether this is the person who started the process, speaking over stdio."""
+    """Whether this is the person who started the process, who needs no token."""
 
 
 ANONYMOUS = Actor()
 LOCAL_USER = Actor(None, frozenset({"read", "call"}), local=True)
+LOCAL_ADMIN = Actor(None, ALL_SCOPES, local=True)
+"""Someone who runs a command on the store's own files, and so could do anything to them."""
 
 
 def actor_for(token: Token | None, now: float) -> Actor:
@@ -76,6 +78,10 @@ def may_see_provenance(cleared: Clearance) -> bool:
     return cleared.private
 
 
+def may_see_tools(cleared: Clearance) -> bool:
+    return cleared.private
+
+
 def may_see_disk_paths(cleared: Clearance) -> bool:
     return cleared.disk_paths
 
@@ -94,13 +100,21 @@ def require_entry(actor: Actor, *, anything_public: bool) -> None:
 # Writing
 
 
-def require_scope(actor: Actor, scope: str) -> Token:
+def require(actor: Actor, scope: str) -> None:
     """Checked before anything is looked up, so that a refusal says nothing about what exists."""
-    if actor.token is None:
+    if actor.token is None and not actor.local:
         raise _token_required("This needs a token.")
     if scope not in actor.scopes:
-        message = f"This needs a token with the {scope!r} scope, and an owner whose role allows it."
+        owner = "" if scope == "call" else ", and an owner whose role allows it"
+        message = f"This needs a token with the {scope!r} scope{owner}."
         raise SkillgroveError("insufficient_scope", message, "Ask an admin for such a token.")
+
+
+def require_scope(actor: Actor, scope: str) -> Token:
+    """As `require`, for what is done in a user's name."""
+    require(actor, scope)
+    if actor.token is None:
+        raise _token_required("This needs a token.")
     return actor.token
 
 
@@ -123,13 +137,6 @@ def require_changeable(user: User) -> None:
 # Tokens
 
 
-@dataclass(frozen=True, slots=True)
-class Grant:
-    scopes: frozenset[str]
-    expires_at: int | None
-    parent_id: int | None
-
-
 def require_token_for(actor: Actor, user: str | None) -> str:
     """Whose token the actor is making: their own, unless they are an admin."""
     own = require_scope(actor, "read").user.name
@@ -138,10 +145,10 @@ def require_token_for(actor: Actor, user: str | None) -> str:
     return user or own
 
 
-def grant(actor: Actor, holder: User, scopes: Iterable[str], expires_at: int | None) -> Grant:
+def grant(actor: Actor, holder: User, asked: Grant) -> Grant:
     """What a new token may be. Unless an admin makes it, it is no stronger than its maker and ends with it."""
     maker = require_scope(actor, "read")
-    wanted = frozenset({"read", *scopes})
+    wanted = frozenset({"read", *asked.scopes})
     is_admin = "admin" in actor.scopes
     if not is_admin and (excess := wanted - (actor.scopes - {"call"})):
         message = f"This token cannot grant the {min(excess)!r} scope."
@@ -150,8 +157,9 @@ def grant(actor: Actor, holder: User, scopes: Iterable[str], expires_at: int | N
         message = f"{holder.name} is a {holder.role}, so their tokens cannot have the {min(excess)!r} scope."
         raise SkillgroveError("forbidden", message, "Change their role first, or leave that scope out.")
     if is_admin:
-        return Grant(wanted, expires_at, None)
-    return Grant(wanted, min(filter(None, (expires_at, maker.expires_at)), default=None), maker.id)
+        return replace(asked, scopes=wanted)
+    expires_at = min(filter(None, (asked.expires_at, maker.expires_at)), default=None)
+    return replace(asked, scopes=wanted, expires_at=expires_at, parent_id=maker.id)
 
 
 def manageable(actor: Actor, tokens: Sequence[Token]) -> list[Token]:

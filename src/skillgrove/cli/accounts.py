@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from skillgrove import api
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, seconds
-from skillgrove.cli.output import say, say_json, table
+from skillgrove.cli.output import count, say, say_json, table
 from skillgrove.errors import SkillgroveError
 
 
@@ -102,6 +102,8 @@ def create_token(
     scope: Sequence[str] = (),
     user: str | None = None,
     expires: str = "90d",
+    calls_per_minute: int | None = None,
+    calls_per_month: int | None = None,
     json: Json = False,
     server: Server = DEFAULT_SERVER,
 ) -> None:
@@ -112,6 +114,8 @@ def create_token(
         scope: call, publish or admin, besides read, which every token has. Repeat it for more.
         user: Whose it is, if not yours. For admins.
         expires: How long it lasts, such as 12h or 30d; or never.
+        calls_per_minute: The most upstream calls that it may make in a minute.
+        calls_per_month: The most in a calendar month.
     """
     scopes = [word for text in scope for word in text.replace(",", " ").split()]
     if unknown := set(scopes) - set(get_args(api.Scope)):
@@ -119,7 +123,14 @@ def create_token(
             "invalid_request", f"{min(unknown)!r} is not a scope.", "Use read, call, publish or admin."
         )
     with server.client() as client:
-        token = client.create_token(name, user, scopes, None if expires == "never" else seconds(expires))
+        token = client.create_token(
+            name=name,
+            user=user,
+            scopes=scopes,
+            expires_in=None if expires == "never" else seconds(expires),
+            calls_per_minute=calls_per_minute,
+            calls_per_month=calls_per_month,
+        )
     if json:
         return say_json(token)
     say(token["token"])
@@ -174,6 +185,12 @@ def _tokens(tokens: list[api.Token], *, json: bool) -> None:
     if json:
         return say_json({"tokens": tokens})
     rows = [
-        (t["id"], t["name"], t["user"], ",".join(t["scopes"]), t["state"], t["expires_at"] or "never") for t in tokens
+        (t["id"], t["name"], t["user"], ",".join(t["scopes"]), t["state"], t["expires_at"] or "never", _bounds(t))
+        for t in tokens
     ]
-    return table([("ID", "NAME", "USER", "SCOPES", "STATE", "EXPIRES"), *rows], clip=False)
+    return table([("ID", "NAME", "USER", "SCOPES", "STATE", "EXPIRES", "LIMITED TO"), *rows], clip=False)
+
+
+def _bounds(token: api.Token) -> str:
+    quotas = {"minute": token["calls_per_minute"], "month": token["calls_per_month"]}
+    return ", ".join(f"{count(calls, 'call')} a {period}" for period, calls in quotas.items() if calls)

@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Env
 
 from skillgrove import __version__
-from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, validate
+from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, tools, validate
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
 
@@ -17,7 +17,7 @@ Commands = dict[str, Callable[..., object]]
 def build_app() -> App:
     app = App(
         name="skillgrove",
-        help="Give AI agents the right skill on demand, over MCP and REST.",
+        help="Give AI agents the right skill and tools on demand, over MCP and REST.",
         version=__version__,
         config=Env("SKILLGROVE_", command=False),
         default_parameter=Parameter(negative=()),
@@ -26,6 +26,13 @@ def build_app() -> App:
     tokens: Commands = {"create": accounts.create_token, "list": accounts.list_tokens, "revoke": accounts.revoke_token}
     users: Commands = {"add": accounts.add_user, "list": accounts.list_users, "set": accounts.set_user}
     waivers: Commands = {"add": admin.add_waiver, "list": admin.list_waivers, "remove": admin.remove_waiver}
+    of_tools: Commands = {
+        "status": tools.status,
+        "list": tools.list_tools,
+        "show": tools.show,
+        "changes": tools.changes,
+        "approve": tools.approve,
+    }
     sections: dict[str, Commands] = {
         "Serve": {"serve": serve.serve, "mcp": serve.mcp, "connect": connect.connect},
         "Find and install": {
@@ -35,6 +42,10 @@ def build_app() -> App:
             "diff": browse.diff,
             "install": install.install,
             "uninstall": install.uninstall,
+        },
+        "Tools and models": {
+            "tools": _register(App(help="Check upstream servers, list their tools, and approve changes."), of_tools),
+            "models": tools.models,
         },
         "Publish": {
             "validate": validate.validate,

@@ -8,11 +8,10 @@ from cyclopts import Parameter
 from skillgrove import api
 from skillgrove.cli.findings import show_findings
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, split_revision
-from skillgrove.cli.output import say, say_json, table
+from skillgrove.cli.output import say, say_diff, say_json, table
 from skillgrove.packages.surfaces import Surface
 
 OnSurface = Annotated[Surface | None, Parameter(help="Only skills for this surface.")]
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def list_skills(*, surface: OnSurface = None, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
@@ -90,8 +89,7 @@ def diff(
     for change in found["files"]:
         if change["note"]:
             say((f"{change['change']} {change['path']}: {change['note']}", "bold"))
-        for line in (change["diff"] or "").split("\n")[:-1]:
-            say((line, _DIFF_STYLES.get(line[:1], "")))
+        say_diff(change["diff"] or "")
     return None
 
 

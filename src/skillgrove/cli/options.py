@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,14 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 8
 
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 DataDir = Annotated[Path | None, Parameter(help="Where the store is kept. By default each set of folders has its own.")]
+McpConfig = Annotated[
+    Path | None, Parameter(help="A client's file of MCP servers, whose tools are then served. Edits are followed.")
+]
+ModelsFile = Annotated[Path | None, Parameter(help="The model catalog, as YAML, JSON or TOML. Edits are followed.")]
+SemanticModel = Annotated[
+    str | None,
+    Parameter(help="With the `semantic` extra, the encoder for search: a name on Hugging Face, a folder, or off."),
+]
 ServerLimits = Annotated[Limits | None, _LIMITS]
 ReadingLimits = Annotated[PackageLimits | None, _LIMITS]
 # Not SKILLGROVE_PUBLIC: someone who set that for `serve`, where it lasts one run, did not mean to publish for good.
@@ -47,6 +56,11 @@ class Server:
 
 
 DEFAULT_SERVER = Server()
+
+
+def absolute(path: Path | None) -> Path | None:
+    """A client starts its servers without a shell, so nothing has expanded `~`."""
+    return path and Path(os.path.expanduser(path)).absolute()
 
 
 def split_revision(text: str) -> tuple[str, int | None]:

@@ -11,6 +11,7 @@ from typing import NoReturn
 from skillgrove.errors import SkillgroveError
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 Piece = str | tuple[str, str]
 """Text, or text with a Rich style such as "bold red"."""
@@ -31,11 +32,16 @@ def say(*pieces: Piece, err: bool = False) -> None:
 
         Console(file=stream, soft_wrap=True).print(Text.assemble(*styled))
     else:
-        print("".join(text for text, _ in styled), file=stream, flush=True)
+        print("".join(text for text, _ in styled) + "\n", end="", file=stream, flush=True)
 
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def say_diff(diff: str) -> None:
+    for line in diff.split("\n")[:-1]:
+        say((line, _DIFF_STYLES.get(line[:1], "")))
 
 
 def table(rows: Sequence[Sequence[object]], *, empty: str = "", clip: bool = True) -> None:

@@ -5,19 +5,23 @@ import logging
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from skillgrove.cli import progress
 from skillgrove.cli.findings import short
-from skillgrove.cli.options import DataDir, ServerLimits
+from skillgrove.cli.options import DataDir, McpConfig, ModelsFile, SemanticModel, ServerLimits, absolute
 from skillgrove.cli.output import own_command, say
 from skillgrove.cli.serving_report import Report
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
+
+if TYPE_CHECKING:
+    from skillgrove.server.service import Setup
 
 
 def serve(
@@ -26,13 +30,16 @@ def serve(
     port: int = 8750,
     public: bool = False,
     data_dir: DataDir = None,
+    mcp_config: McpConfig = None,
+    models: ModelsFile = None,
+    semantic_model: SemanticModel = None,
     allow_host: Sequence[str] = (),
     allow_origin: Sequence[str] = (),
     admin_token: Annotated[str | None, Parameter(show=False)] = None,
     json: bool = False,
     limits: ServerLimits = None,
 ) -> None:
-    """Serve folders of skills over HTTP, as MCP and REST, and follow edits to them.
+    """Serve folders of skills, and other MCP servers' tools, over HTTP, as MCP and REST, and follow edits to them.
 
     Args:
         dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
@@ -43,17 +50,17 @@ def serve(
         allow_origin: A web origin whose pages may call this server. Repeat it for more.
         json: Print one JSON object a line: the start, then each change.
     """
-    roots = _begin(dirs)
+    setup = replace(_begin(dirs, data_dir, mcp_config, models, limits), public=public, semantic_model=semantic_model)
     from skillgrove.access.first_token import admin_token_file, ensure_admin_token
     from skillgrove.server import http
     from skillgrove.server.hosts import HostRules
     from skillgrove.server.service import open_service
 
     hosts = HostRules(host, allow_host, allow_origin)
-    report = Report(roots, as_json=json)
+    report = Report(setup.roots, as_json=json)
     with (
         http.listen(host, port) as listener,
-        open_service(roots, data_dir, limits or Limits(), public=public, report=report.changed) as service,
+        open_service(setup, report) as service,
     ):
         url, token_file = http.local_url(listener), admin_token_file(service.database)
 
@@ -70,31 +77,46 @@ def serve(
             http.run(service, listener, hosts, prepare)
 
 
-def mcp(*dirs: Path, surface: Surface = "mcp", data_dir: DataDir = None, limits: ServerLimits = None) -> None:
-    """Serve folders of skills over stdio, to the MCP client that starts this command. No token is needed.
+def mcp(
+    *dirs: Path,
+    surface: Surface = "mcp",
+    data_dir: DataDir = None,
+    mcp_config: McpConfig = None,
+    models: ModelsFile = None,
+    semantic_model: SemanticModel = None,
+    limits: ServerLimits = None,
+) -> None:
+    """Serve skills and tools over stdio, to the MCP client that starts this command. No token is needed.
 
     Args:
         dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
         surface: Offer the skills that apply to this surface.
     """
-    roots = _begin(dirs)
+    setup = replace(
+        _begin(dirs, data_dir, mcp_config, models, limits), on_change="accept", semantic_model=semantic_model
+    )
     from skillgrove.server.mcp import stdio
     from skillgrove.server.service import open_service
 
-    report = Report(roots, err=True)
-    with open_service(roots, data_dir, limits or Limits(), public=False, report=report.changed) as service:
+    report = Report(setup.roots, err=True)
+    with open_service(setup, report) as service:
         report.started(service.folders.load(progress.track), service.registry.pushed_count, {})
         _settle_memory()
         service.watcher.start()
-        stdio.run(service.library, surface)
+        stdio.run(service.library, surface, service.running())
 
 
-def _begin(dirs: Sequence[Path]) -> list[str]:
+def _begin(
+    dirs: Sequence[Path], data_dir: Path | None, mcp_config: Path | None, models: Path | None, limits: Limits | None
+) -> "Setup":
     gc.disable()  # Start-up makes many objects and frees few, so collecting during it only wastes time.
+    from skillgrove.server.service import Setup, default_data_dir
     from skillgrove.sources.discovery import resolve_roots
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    return resolve_roots(dirs)
+    roots = resolve_roots(dirs)
+    store = absolute(data_dir) or default_data_dir(roots)
+    return Setup(roots, store, limits or Limits(), mcp_config=absolute(mcp_config), models=absolute(models))
 
 
 def _settle_memory() -> None:

@@ -6,6 +6,7 @@ import textwrap
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from skillgrove.packages.findings import LEFT_OUT_CODES, Finding, has_errors
 
 if TYPE_CHECKING:
     from skillgrove.registry.served import Change, Status
+    from skillgrove.upstreams.gateway import Notice
 
 _MOST_NAMES, _MOST_NOTES = 40, 25
 _FLOOD_LINES, _FLOOD_SECONDS = 20, 10
@@ -28,6 +30,7 @@ class Report:
     err: bool = False
     as_json: bool = False
     _recent: dict[str, deque[float]] = field(default_factory=dict)
+    _last_notices: "dict[str | None, Notice]" = field(default_factory=dict)
 
     def started(self, statuses: "list[Status]", pushed: int, facts: dict[str, object]) -> None:
         if self.as_json:
@@ -84,6 +87,23 @@ class Report:
                 seen = old.findings if old else ()
                 show_findings(new.path, as_json(f for f in new.findings if f not in seen or _stops(f)), err=self.err)
 
+    def notice(self, notice: "Notice") -> None:
+        """An upstream that fails in the same way at every try is reported once."""
+        if (
+            notice.event in ("upstream_failed", "upstream_skipped")
+            and self._last_notices.get(notice.upstream) == notice
+        ):
+            return
+        self._last_notices[notice.upstream] = notice
+        more = f" and {len(notice.tools) - _MOST_NAMES:,} more" if notice.tools[_MOST_NAMES:] else ""
+        names = f": {', '.join(notice.tools[:_MOST_NAMES])}{more}" if notice.tools else ""
+        style = "green" if notice.event in ("upstream_ready", "models_read") else "yellow"
+        subject = (f"{notice.upstream}: " if notice.upstream else "", style)
+        with suppress(BrokenPipeError):  # Serving goes on when nobody reads the output any more.
+            if self.as_json:
+                _event(notice.event, upstream=notice.upstream, message=notice.message, tools=notice.tools)
+            self.say(_clock(), subject, notice.message.replace("\n", "\n    "), names)
+
     def say(self, *pieces: Piece) -> None:
         if not self.as_json:
             say(*pieces, err=self.err)
@@ -97,7 +117,7 @@ class Report:
     def _line(self, event: str, status: "Status", *pieces: Piece) -> None:
         if self.as_json:
             _event(event, **_described(status))
-        self.say((f"{datetime.now().astimezone():%H:%M:%S} ", "dim"), *pieces)
+        self.say(_clock(), *pieces)
 
     def _notes(self, title: str, notes: "list[tuple[Status, Finding]]") -> None:
         if notes:
@@ -114,6 +134,10 @@ class Report:
             show_findings(status.path, as_json([*filter(_stops, status.findings)] or status.findings), err=self.err)
 
 
+def _clock() -> Piece:
+    return f"{datetime.now().astimezone():%H:%M:%S} ", "dim"
+
+
 def _stops(finding: Finding) -> bool:
     return finding.severity == "error" or finding.code in _CONFLICTS
 
@@ -123,4 +147,5 @@ def _described(status: "Status") -> dict[str, object]:
 
 
 def _event(event: str, **fields: object) -> None:
-    print(json.dumps({"event": event, **fields}), flush=True)
+    # One write, since more than one thread reports.
+    print(json.dumps({"event": event, **fields}) + "\n", end="", flush=True)

@@ -1,5 +1,7 @@
 """A typed client for the REST API."""
 
+from collections.abc import Sequence
+from typing import Any
 from urllib.parse import quote
 
 from skillgrove import api
@@ -81,12 +83,31 @@ class Client(Connection):
     def tokens(self) -> list[api.Token]:
         return self.call("GET", "/v1/tokens", api.TokenList)["data"]
 
-    def create_token(self, name: str, user: str | None, scopes: list[str], expires_in: int | None) -> api.NewToken:
-        wanted = {"name": name, "user": user, "scopes": scopes, "expires_in": expires_in}
+    def create_token(self, **wanted: object) -> api.NewToken:
         return self.call("POST", "/v1/tokens", api.NewToken, wanted)
 
     def revoke_token(self, token_id: int) -> list[api.Token]:
         return self.call("DELETE", f"/v1/tokens/{token_id}", api.TokenList)["data"]
+
+    def tool_status(self) -> api.ToolStatus:
+        return self.call("GET", "/v1/upstreams", api.ToolStatus)
+
+    def tools(self, query: str, limit: int | None) -> api.ToolList:
+        return self.call("GET", "/v1/tools", api.ToolList, q=query, limit=limit)
+
+    def tool(self, name: str) -> api.Tool:
+        return self.call("GET", f"/v1/tools/{quote(name, safe='')}", api.Tool)
+
+    def tool_changes(self) -> list[api.ToolChange]:
+        return self.call("GET", "/v1/upstreams/changes", api.ToolChanges)["data"]
+
+    def approve_tools(self, names: Sequence[str], reason: str | None) -> list[api.ToolChange]:
+        return self.call("POST", "/v1/upstreams/approvals", api.ToolChanges, {"tools": names, "reason": reason})["data"]
+
+    def models(self, query: str) -> list[api.Model]:
+        """Read without a shape, which would drop the keys that only the catalog's file knows."""
+        found: list[api.Model] = self.call("GET", "/v1/models", dict[str, Any], q=query)["data"]
+        return found
 
     def audit(self, limit: int, **filters: str | None) -> list[api.AuditEvent]:
         events: list[api.AuditEvent] = []

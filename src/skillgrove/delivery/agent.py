@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from skillgrove.delivery import paging, prompts, resources
-from skillgrove.delivery.view import View
+from skillgrove.delivery import agent_tools, bundles, paging, prompts, resources
+from skillgrove.delivery.view import SHORT_WAIT, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE
 from skillgrove.packages.package import Manifest
@@ -14,13 +14,14 @@ _DEFAULT_MATCHES = 10
 _MOST_PER_PAGE = 1000
 # Room for the fields that are added after the rest has been measured.
 _RESERVE = 400
-_LIST_BUDGETS = {"resources": 10_000, "tools": 8_000, "models": 4_000, "scripts": 4_000}
+_LIST_BUDGETS = {"resources": 10_000, "tools": 4_000, "models": 4_000, "scripts": 4_000}
+_LEAST_SCHEMA_BYTES, _MOST_SCHEMA_BYTES = 8_000, 20_000
 
 
 async def list_skills(view: View, query: str | None, limit: int | None, cursor: str | None) -> dict[str, Any]:
     limit = limit or (_DEFAULT_MATCHES if query and query.strip() else _MOST_PER_PAGE)
     page = await view.page(query, min(limit, _MOST_PER_PAGE), cursor, "model")
-    entries = (_entry(revision.manifest) for revision in page.skills)
+    entries = (_entry(view, revision.manifest) for revision in page.skills)
     skills = paging.fitting(entries, paging.MAX_RESULT_BYTES - _RESERVE)
     answer = {"skills": skills, "total": page.total, "next_cursor": page.cursor_after(len(skills))}
     if query and not page.total:
@@ -30,11 +31,16 @@ async def list_skills(view: View, query: str | None, limit: int | None, cursor: 
     return answer
 
 
-def load_skill(
+async def load_skill(
     view: View, name: str, resource: str | None, offset: int, download: bool, base_url: str
 ) -> dict[str, Any]:
     skill = view.skill(name, "model")
     manifest = skill.revision.manifest
+    is_start = not (resource or offset)
+    if is_start and (references := (*skill.traits.tools, *skill.traits.mentions)):
+        view = await view.settled(bundles.servers_for(view.toolbox, references), SHORT_WAIT)
+        skill = view.skill(name, "model")
+        manifest = skill.revision.manifest
     answer: dict[str, Any] = {"name": name, "version": skill.revision.number, "checksum": manifest.checksum}
     if resource:
         field, (answer["resource"], text) = "content", _resource(view, skill, resource)
@@ -49,23 +55,27 @@ def load_skill(
         message = f"The offset {offset} is past the end of the text, which has {len(text)} characters."
         raise SkillgroveError("invalid_offset", message, "Use the last page's next_offset, or 0.")
 
-    rest = _surroundings(view, skill, download, base_url)
+    rest, notes = _surroundings(view, skill, download, base_url)
+    rest |= _tools(view, skill, paging.size(text) + paging.size(rest), notes) if is_start else {"tool_schemas": []}
+    if notes:
+        rest["note"] = " ".join(notes)
     end = paging.page_end(text, offset, paging.MAX_RESULT_BYTES - _RESERVE - paging.size(answer) - paging.size(rest))
     return {**answer, field: text[offset:end], "next_offset": end if end < len(text) else None, **rest}
 
 
-def _entry(manifest: Manifest) -> dict[str, Any]:
+def _entry(view: View, manifest: Manifest) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": manifest.name, "description": manifest.description}
-    return entry | _bounded({"tools": list(manifest.traits.tools)})
+    return entry | _bounded({"tools": bundles.tool_names(view.toolbox, manifest.traits)})
 
 
-def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> dict[str, Any]:
+def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tuple[dict[str, Any], list[str]]:
     manifest = skill.revision.manifest
     traits = manifest.traits
-    lists = {"resources": resources.supporting_paths(manifest), "tools": [*traits.tools], "models": traits.models}
+    tools = bundles.tool_names(view.toolbox, traits)
+    lists = {"resources": resources.supporting_paths(manifest), "tools": tools, "models": traits.models}
     if scripts := resources.script_paths(manifest):
         lists["scripts"] = scripts
-    answer: dict[str, Any] = _bounded(lists) | {"tool_schemas": []}
+    answer: dict[str, Any] = _bounded(lists)
     notes = []
     if directory := view.directory(skill, verified=download):
         answer["base_dir"] = os.fsencode(directory).decode(errors="replace")
@@ -77,7 +87,23 @@ def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> di
         notes.append("This skill has scripts. To run them, load it again with download: true.")
     if "omitted" in answer:
         notes.append("The resource '/' lists every file. SKILL.md's frontmatter names every tool and model.")
-    return answer | {"note": " ".join(notes)} if notes else answer
+    if not view.models.keys().isdisjoint(traits.models.values()):
+        notes.append("get_model gives each model's limits.")
+    return answer, notes
+
+
+def _tools(view: View, skill: Skill, taken: int, notes: list[str]) -> dict[str, Any]:
+    """Schemas get the room that the text leaves, within bounds."""
+    if not view.toolbox.servers:
+        return {"tool_schemas": []}
+    budget = min(max(paging.MAX_RESULT_BYTES - 4000 - taken, _LEAST_SCHEMA_BYTES), _MOST_SCHEMA_BYTES)
+    answer = agent_tools.schemas(bundles.bundle_of(view.toolbox, skill.traits), budget)
+    if answer["tool_schemas"]:
+        mentions = ", which is also how to reach one that the text calls mcp__NAME" if skill.traits.mentions else ""
+        notes.append(f"Run the tools in tool_schemas with call_tool(name, arguments){mentions}.")
+    if "tools_omitted" in answer or "tools_missing" in answer:
+        notes.append("tool_search with select:NAME gives an omitted tool's schema, or says why one is missing.")
+    return answer
 
 
 def _bounded(lists: dict[str, Any]) -> dict[str, Any]:

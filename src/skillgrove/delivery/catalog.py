@@ -2,15 +2,17 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from skillgrove.access import policy
 from skillgrove.access.policy import Clearance
-from skillgrove.delivery.instructions import instructions
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
+from skillgrove.registry.models import Models
 from skillgrove.registry.served import Skill
+from skillgrove.upstreams.toolbox import Toolbox
 
 Invoker = Literal["model", "user"]
 """Who would start the skill. Authors can reserve a skill for either."""
@@ -39,15 +41,22 @@ class Shelf:
         return set(map(group_of, self.skills.values()))
 
     @cached_property
-    def instructions(self) -> str:
-        return instructions([self.skills[name].revision.manifest for name in self.names])
+    def models(self) -> set[str]:
+        return {model for skill in self.skills.values() for model in skill.traits.models.values()}
 
 
+@dataclass(frozen=True, slots=True)
 class Catalog:
-    def __init__(self, generation: int, skills: Mapping[str, Skill]) -> None:
-        self.generation = generation
-        self.skills = skills
-        self._shelves: dict[tuple[Clearance, Surface | None, Invoker | None], Shelf] = {}
+    generation: int = 0
+    skills: Mapping[str, Skill] = field(default_factory=dict)
+    toolbox: Toolbox = field(default_factory=Toolbox)
+    models: Models = field(default_factory=dict)
+    _shelves: dict[tuple[Clearance, Surface | None, Invoker | None], Shelf] = field(default_factory=dict)
+
+    def successor(self, **changes: Any) -> "Catalog":
+        if "skills" in changes:
+            changes["_shelves"] = {}
+        return replace(self, generation=self.generation + 1, **changes)
 
     def shelf(self, cleared: Clearance, surface: Surface | None, invoker: Invoker | None) -> Shelf:
         key = cleared, surface, invoker
@@ -61,6 +70,14 @@ def group_of(skill: Skill) -> str:
     """Everything that decides which shelves a skill is on. A shelf holds a whole group or none of it."""
     traits = skill.revision.manifest.traits
     return f"{skill.public} {traits.surfaces} {traits.model_invocable} {traits.user_invocable}"
+
+
+def position_in(cursor: str | None) -> int:
+    """Where a page of a ranking starts."""
+    kind, _, rank = (cursor or "rank:0").partition(":")
+    if kind != "rank" or not (rank.isascii() and rank.isdigit() and len(rank) < 10):
+        raise invalid_cursor()
+    return int(rank)
 
 
 def invalid_cursor() -> SkillgroveError:

@@ -40,10 +40,21 @@ def diff(view: View, old: Revision, new: Revision) -> list[api.FileChange]:
             else:
                 pairs_left, bytes_left = pairs_left - pairs, bytes_left - size
                 names = f"a/{path}" if was else "/dev/null", f"b/{path}" if now else "/dev/null"
-                change["diff"] = "--- {}\n+++ {}\n".format(*names) + "".join(_hunks(*sides))
+                change["diff"] = _unified(sides[0], sides[1], *names)
         change["note"] = "; ".join(notes) or None
         changes.append(change)
     return changes
+
+
+def of_texts(old: str, new: str, old_name: str, new_name: str) -> str:
+    before, after = _lines(old), _lines(new)
+    if len(before) * len(after) > _MAX_LINE_PAIRS:
+        return _unified([], after, old_name, new_name)
+    return _unified(before, after, old_name, new_name)
+
+
+def _unified(old: list[str], new: list[str], old_name: str, new_name: str) -> str:
+    return f"--- {old_name}\n+++ {new_name}\n" + "".join(_hunks(old, new))
 
 
 def _mode_change(was: File | None, now: File | None) -> list[str]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from skillgrove.delivery import paging
+from skillgrove.delivery.view import View
 from skillgrove.packages.package import Manifest
 from skillgrove.search.text import topics
+from skillgrove.upstreams.toolbox import Toolbox
 
 # Clients cut instructions at 2,048 characters. Counting bytes also bounds the cost of non-Latin text.
 MAX_BYTES = 2048
 _SHORTEST_DESCRIPTION = 48
+_SERVERS_BYTES = 300
 _TOPIC_SAMPLE = 2000
 
 _OPENING = (
@@ -17,9 +21,29 @@ _OPENING = (
 )
 
 
-def instructions(skills: Sequence[Manifest]) -> str:
-    room = MAX_BYTES - len(_OPENING)
-    return _OPENING + next(index for index in _indexes(skills, room) if len(index.encode()) <= room)
+_ON_TOOLS = (
+    "It also holds tools that are not in your list. Before deciding that you lack one, look with tool_search(query), "
+    "then run it with call_tool(name, arguments). Servers: {}\n\n"
+)
+
+
+def instructions(view: View) -> str:
+    shelf = view.shelf("model")
+    opening = _OPENING + (_ON_TOOLS.format(server_index(view.toolbox)) if view.toolbox.servers else "")
+    room = MAX_BYTES - len(opening.encode())
+    skills = [shelf.skills[name].revision.manifest for name in shelf.names]
+    return opening + next(index for index in _indexes(skills, room) if len(index.encode()) <= room)
+
+
+def server_index(toolbox: Toolbox) -> str:
+    """Only what the operator wrote, so it is the same before and after they connect."""
+    servers = toolbox.servers.values()
+    described = ", ".join(f"{s.prefix} ({s.description})" if s.description else s.prefix for s in servers)
+    if paging.size(described) <= _SERVERS_BYTES:
+        return described
+    names = paging.fitting(toolbox.servers, _SERVERS_BYTES)
+    more = f" and {len(servers) - len(names)} more, which an empty query lists" if len(names) < len(servers) else ""
+    return ", ".join(names) + more
 
 
 def _indexes(skills: Sequence[Manifest], room: int) -> Iterator[str]:

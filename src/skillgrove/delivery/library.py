@@ -1,43 +1,76 @@
 """The way in: an actor gets a view, and everything else is asked of the view."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.access.tickets import Tickets
-from skillgrove.delivery.catalog import Catalog
-from skillgrove.delivery.describing import SkillDescriber
+from skillgrove.delivery.describing import ModelDescriber, SkillDescriber, ToolDescriber
 from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.view import Parts, View
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
+from skillgrove.registry.models import Models
+from skillgrove.registry.references import References
+from skillgrove.registry.rules import Rules
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import Registry
+from skillgrove.search.encoder import Encoder
 from skillgrove.search.finder import Finder
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.database import Database
+from skillgrove.upstreams.calls import Caller
+from skillgrove.upstreams.gateway import Gateway
+from skillgrove.upstreams.toolbox import Toolbox
 
 
 class Library:
-    def __init__(self, database: Database, registry: Registry, limits: Limits) -> None:
+    def __init__(
+        self,
+        database: Database,
+        registry: Registry,
+        gateway: Gateway,
+        caller: Caller,
+        references: References,
+        encoder: Encoder | None,
+        limits: Limits,
+    ) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        """Called from any thread."""
         contents = Contents(database, limits.max_cache_bytes)
         self._tickets = Tickets(database, limits.max_link_seconds)
-        self._parts = Parts(
-            registry, contents, Finder(SkillDescriber(contents)), Downloads(database, contents, self._tickets, limits)
+        finder, cache = (
+            partial(Finder, encoder=encoder, on_change=self._change),
+            database.directory / "skillgrove.search",
         )
-        self._catalog = Catalog(0, {})
-        registry.on_change = self._replace
+        self._changing = threading.Lock()
+        self._parts = Parts(
+            registry=registry,
+            contents=contents,
+            downloads=Downloads(database, contents, self._tickets, limits),
+            gateway=gateway,
+            caller=caller,
+            references=references,
+            skills=finder(SkillDescriber(contents), directory=cache / "skills"),
+            tools=finder(ToolDescriber(), directory=cache / "tools"),
+            models=finder(ModelDescriber()),
+        )
+        registry.on_change = self._take_skills
+        gateway.on_toolbox = self._take_tools
 
     @property
     def generation(self) -> int:
         """Rises whenever any answer could change."""
-        return self._catalog.generation
+        return self._parts.catalog.generation
 
     def require_entry(self, actor: Actor) -> None:
         policy.require_entry(actor, anything_public=self._parts.registry.anything_public)
 
     def view(self, actor: Actor, surface: Surface | None = None) -> View:
-        return View(self._parts, self._catalog, actor, surface)
+        return View(self._parts, actor, surface)
 
     def redeem(self, ticket: str) -> bytes:
         """The zip that a download link stands for."""
@@ -45,12 +78,29 @@ class Library:
         view = self.view(actor)
         return view.archive(view.revision(name, number))
 
-    def close(self) -> None:
-        self._parts.finder.close()
+    def take_models(self, models: Models) -> None:
+        self._parts.models.follow(models)
+        self._change(models=models)
 
-    def _replace(self, skills: Mapping[str, Skill], reblocked: bool) -> None:
-        self._parts.finder.follow(skills)
-        self._catalog = Catalog(self._catalog.generation + 1, skills)
-        if reblocked:
+    def close(self) -> None:
+        for finder in (self._parts.skills, self._parts.tools, self._parts.models):
+            finder.close()
+
+    def _take_skills(self, skills: Mapping[str, Skill], before: Rules) -> None:
+        self._parts.skills.follow(skills)
+        self._change(skills=skills)
+        rules = self._parts.registry.rules
+        if rules.blocked != before.blocked:
             self._parts.contents.forget()
-            self._parts.downloads.discard(self._parts.registry.rules.blocked)
+            self._parts.downloads.discard(rules.blocked)
+        if rules.purged != before.purged:
+            self._parts.skills.purge().result()
+
+    def _take_tools(self, toolbox: Toolbox) -> None:
+        self._parts.tools.follow(toolbox.served)
+        self._change(toolbox=toolbox)
+
+    def _change(self, **changes: Any) -> None:
+        with self._changing:
+            self._parts.catalog = self._parts.catalog.successor(**changes)
+        self.on_change()

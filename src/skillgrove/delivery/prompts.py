@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from skillgrove.delivery import paging, resources
+from skillgrove.delivery import bundles, paging, resources
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.document import body_of
@@ -38,6 +38,8 @@ def render(view: View, name: str, arguments: str) -> tuple[Manifest, str]:
         parts.append(f'Load the files it refers to with load_skill(name="{name}", resource=PATH).')
         if directory := view.directory(skill):
             parts.append(f"They are also on disk, in {directory!r}.")
+    if bundles.bundle_of(view.toolbox, manifest.traits).tools:
+        parts.append(f'Get its tools with tool_search(query="skill:{name}"), and run them with call_tool.')
     return manifest, "\n\n".join(filter(None, parts))
 
 

@@ -1,28 +1,37 @@
 """One caller's view of the library at one moment. What they may not see answers as if it did not exist."""
 
-from dataclasses import dataclass, replace
-
-from rapidfuzz import fuzz, process
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from skillgrove.access import policy
 from skillgrove.access.policy import Actor
-from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, invalid_cursor
+from skillgrove.api import Model
+from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, position_in
 from skillgrove.delivery.downloads import Downloads
+from skillgrove.delivery.suggestions import did_you_mean
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.packages.names import is_name, slug
 from skillgrove.packages.package import File
 from skillgrove.packages.surfaces import Surface
+from skillgrove.registry.models import Models
+from skillgrove.registry.references import References
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import History, Registry, require_record
 from skillgrove.search.finder import Finder
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.history import Record
 from skillgrove.storage.revisions import Revision
+from skillgrove.upstreams.calls import Caller
+from skillgrove.upstreams.gateway import Gateway
+from skillgrove.upstreams.toolbox import Tool, Toolbox
 
-__all__ = ["MAX_QUERY_LENGTH", "Page", "Parts", "Record", "Revision", "View"]
+__all__ = ["LONG_WAIT", "MAX_QUERY_LENGTH", "SHORT_WAIT", "Page", "Parts", "Record", "Revision", "Tool", "View"]
 
 MAX_QUERY_LENGTH = 4000
+# How long after its start an upstream is waited for: when the answer is of use without it, and when it is not.
+SHORT_WAIT, LONG_WAIT = 3, 20
+_NO_TOOLS = Toolbox()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,25 +50,57 @@ class Page:
         return f"rank:{position}" if count and position < self.total else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Parts:
     registry: Registry
     contents: Contents
-    finder: Finder[Skill]
     downloads: Downloads
+    gateway: Gateway
+    caller: Caller
+    references: References
+    skills: Finder[Skill]
+    tools: Finder[Tool]
+    models: Finder[Model]
+    catalog: Catalog = field(default_factory=Catalog)
+    """The newest."""
 
 
 class View:
-    def __init__(self, parts: Parts, catalog: Catalog, actor: Actor, surface: Surface | None) -> None:
-        self._parts = parts
-        self._catalog = catalog
-        self._actor = actor
+    def __init__(self, parts: Parts, actor: Actor, surface: Surface | None) -> None:
+        self.parts = parts
+        self.actor = actor
+        self._catalog = parts.catalog
         self._cleared = policy.clearance(actor)
         self._surface = surface
 
     @property
     def shareable(self) -> bool:
         return policy.may_share_answers(self._cleared)
+
+    @property
+    def toolbox(self) -> Toolbox:
+        return self._catalog.toolbox if policy.may_see_tools(self._cleared) else _NO_TOOLS
+
+    @property
+    def sees_every_tool(self) -> bool:
+        return self.toolbox is self.parts.catalog.toolbox
+
+    @property
+    def models(self) -> Models:
+        """A skill must work for whoever may load it, so the models that it names go with it."""
+        models = self._catalog.models
+        if not models or policy.may_see(self._cleared, public=False):
+            return models
+        return {key: model for key, model in models.items() if key in self.shelf().models}
+
+    def renewed(self) -> "View":
+        return self if self._catalog is self.parts.catalog else View(self.parts, self.actor, self._surface)
+
+    async def settled(self, prefixes: Iterable[str], seconds: float) -> "View":
+        """The view once these upstreams have started for the first time, or have had that long to."""
+        if starting := [prefix for prefix in prefixes if self.toolbox.servers[prefix].state == "connecting"]:
+            await self.parts.gateway.settle(starting, seconds)
+        return self.renewed()
 
     def shelf(self, invoker: Invoker | None = None) -> Shelf:
         return self._catalog.shelf(self._cleared, self._surface, invoker)
@@ -74,12 +115,9 @@ class View:
             start = shelf.after(cursor)
             found = [shelf.skills[name].revision for name in shelf.names[start : start + limit]]
             return Page(found, len(shelf.names), start, shelf)
-        kind, _, rank = (cursor or "rank:0").partition(":")
-        if kind != "rank" or not (rank.isascii() and rank.isdigit() and len(rank) < 10):
-            raise invalid_cursor()
-        names, total = await self._parts.finder.search(query, int(rank) + limit, groups=shelf.groups)
-        names = [name for name in names if name in shelf.skills]
-        return Page([shelf.skills[name].revision for name in names[int(rank) :]], total, int(rank), None)
+        start = position_in(cursor)
+        names, total = await self.parts.skills.search(query, start + limit, groups=shelf.groups)
+        return Page([shelf.skills[name].revision for name in names[start:] if name in shelf.skills], total, start, None)
 
     def skill(self, name: str, invoker: Invoker | None = None) -> Skill:
         """The skill of that name. `invoker` only narrows the names that are suggested in its absence."""
@@ -94,7 +132,7 @@ class View:
 
     def history(self, name: str) -> History:
         """Also of a skill that is not being served because all its revisions are retired."""
-        found = self._parts.registry.history(name) if is_name(name) else None
+        found = self.parts.registry.history(name) if is_name(name) else None
         if found is None or not policy.may_see(self._cleared, public=found.public):
             raise self._unknown(name, None)
         records = [
@@ -117,17 +155,17 @@ class View:
         """Yanked revisions are still given, so that what was pinned to them keeps working."""
         if self.current_number(name) == number:
             return self.skill(name).revision
-        return self._parts.registry.revision(self._servable(name, number))
+        return self.parts.registry.revision(self._servable(name, number))
 
     def report(self, name: str, number: int) -> tuple[Record, Revision, list[Finding]]:
         record = self._servable(name, number)
-        findings = list(self._parts.registry.findings(record))
+        findings = list(self.parts.registry.findings(record))
         if not policy.may_see_provenance(self._cleared):
             findings = [finding if finding.waived is None else replace(finding, waived="") for finding in findings]
-        return record, self._parts.registry.revision(record), findings
+        return record, self.parts.registry.revision(record), findings
 
     def content(self, file: File) -> bytes:
-        return self._parts.contents.get(file.digest)
+        return self.parts.contents.get(file.digest)
 
     def directory(self, skill: Skill, *, verified: bool = False) -> str | None:
         """Where a skill's files are on this machine. A served folder may be edited; a verified copy is the revision."""
@@ -135,16 +173,16 @@ class View:
             return None
         if skill.directory and not verified:
             return skill.directory
-        return self._parts.downloads.folder(skill.revision, exact=verified)
+        return self.parts.downloads.folder(skill.revision, exact=verified)
 
     def link(self, revision: Revision, base_url: str) -> dict[str, object]:
-        return self._parts.downloads.link(self._actor, revision, base_url)
+        return self.parts.downloads.link(self.actor, revision, base_url)
 
     def archive(self, revision: Revision) -> bytes:
-        return self._parts.downloads.archive(revision)
+        return self.parts.downloads.archive(revision)
 
     def archive_digest(self, revision: Revision) -> str:
-        return self._parts.downloads.digest(revision)
+        return self.parts.downloads.digest(revision)
 
     def _servable(self, name: str, number: int) -> Record:
         record = require_record(self.history(name).records, name, number)
@@ -155,14 +193,7 @@ class View:
         return record
 
     def _unknown(self, name: str, invoker: Invoker | None) -> SkillgroveError:
-        wanted, names = slug(name), self.shelf(invoker).names
-        # A cheap pass narrows a large library down for the scorer that also knows parts and reordered words.
-        close = [match[0] for match in process.extract(wanted, names, scorer=fuzz.ratio, limit=20)]
-        close += [candidate for candidate in names if wanted in candidate][:20] if len(wanted) > 2 else []
-        nearest = process.extract(wanted, list(dict.fromkeys(close)), scorer=fuzz.WRatio, limit=3, score_cutoff=65)
-        hint = "List or search the skills to see their names."
-        if nearest:
-            hint = f"Did you mean {', '.join(repr(match[0]) for match in nearest)}? {hint}"
+        hint = f"{did_you_mean(slug(name), self.shelf(invoker).names)}List or search the skills to see their names."
         if not policy.may_see(self._cleared, public=False):
             hint += " Skills that are not public need a token."
         return SkillgroveError("not_found", f"There is no skill named {excerpt(name)}.", hint)

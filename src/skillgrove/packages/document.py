@@ -51,7 +51,7 @@ def read_document(raw: bytes, naming: Naming, limits: PackageLimits, findings: l
         body = "\n" + body
     frontmatter = {key: node.value for key, node in header.fields.items()}
     text = parts.opening + header.text + closing + body
-    return Document(text, name, description, frontmatter, read_traits(header, findings), header)
+    return Document(text, name, description, frontmatter, read_traits(header, body, findings), header)
 
 
 def body_of(text: str) -> str:

@@ -6,6 +6,7 @@ Other tools use some of these keys for other things, so a value that we cannot u
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from skillgrove.packages.findings import SKILL_FILE, Finding, excerpt
 from skillgrove.packages.frontmatter import Frontmatter
@@ -16,6 +17,8 @@ _TOOL = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]{0,126}\*?")
 # A word of a list written as text. `Bash(git add:*)` stays whole, so that no part of it is taken for a tool.
 _WORD = re.compile(r"""(?:[^\s,\[\]"'(]++|\([^)]*+\)?)++""")
 _PAIR = re.compile(r"""\s*["']?([\w.-]{1,64})["']?\s*[:=]\s*["']?([^\s,"'{}]{1,256})["']?\s*,?""")
+_MENTION = re.compile(r"mcp__(?<![\w-]mcp__)[A-Za-z0-9_-]{1,192}+(?:(?<=_)\*)?")
+_MOST_MENTIONS = 500
 _SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -27,9 +30,17 @@ class Traits:
     model_invocable: bool = True
     user_invocable: bool = True
     argument_hint: str = ""
+    mentions: tuple[str, ...] = ()
+    """Tools that the text names as Claude Code does. They bring their schemas, and grant nothing."""
 
 
-def read_traits(header: Frontmatter, findings: list[Finding]) -> Traits:
+def mentioned_tools(frontmatter: dict[str, Any], body: str) -> tuple[str, ...]:
+    allowed = frontmatter.get("allowed-tools")
+    text = "\n".join(map(str, [*(allowed if isinstance(allowed, list) else [allowed]), body]))
+    return tuple(dict.fromkeys(_MENTION.findall(text)))[:_MOST_MENTIONS]
+
+
+def read_traits(header: Frontmatter, body: str, findings: list[Finding]) -> Traits:
     reader = _Reader(header, findings)
     hint = header.fields.get("argument-hint")
     return Traits(
@@ -39,6 +50,7 @@ def read_traits(header: Frontmatter, findings: list[Finding]) -> Traits:
         model_invocable=not reader.switch("disable-model-invocation", default=False),
         user_invocable=reader.switch("user-invocable", default=True),
         argument_hint=(hint.written if isinstance(hint.written, str) else header.source(hint))[:200] if hint else "",
+        mentions=mentioned_tools({key: node.value for key, node in header.fields.items()}, body),
     )
 
 

@@ -40,5 +40,5 @@ def publish(
     published.update(zip(new, added, strict=True))
     revisions.add_origins(connection, [*origins, *((published[path].id, path) for path in new)])
     events = [(each.manifest.name, {"version": each.number, "checksum": each.manifest.checksum}) for each in added]
-    audit_events.add(connection, None, None, "skill.publish", events)
+    audit_events.add(connection, [audit_events.row(None, None, "skill.publish", *event) for event in events])
     return published

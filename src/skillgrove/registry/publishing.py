@@ -18,6 +18,7 @@ from skillgrove.packages.findings import Finding, PackageRefusedError
 from skillgrove.packages.names import require_name
 from skillgrove.packages.package import Package
 from skillgrove.packages.unpacking import Allowance
+from skillgrove.registry.references import References
 from skillgrove.registry.rules import BLOCKED
 from skillgrove.registry.skills import Registry, require_record
 from skillgrove.sources.checking import checked
@@ -54,7 +55,8 @@ class Receipt:
 class Publisher:
     """Each operation is one transaction with its audit event, and is being served when it returns."""
 
-    def __init__(self, database: Database, registry: Registry, limits: PackageLimits) -> None:
+    def __init__(self, database: Database, registry: Registry, references: References, limits: PackageLimits) -> None:
+        self._references = references
         self._database = database
         self._registry = registry
         self._limits = limits
@@ -81,7 +83,8 @@ class Publisher:
                 audit.record(connection, actor, "skill.refuse", push.name, codes=codes)
             raise
         self._registry.catch_up()
-        return receipt
+        assert reading.document
+        return replace(receipt, findings=(*receipt.findings, *self._references.warnings(reading.document)))
 
     def yank(self, actor: Actor, name: str, number: int, reason: str | None) -> Record:
         """Take a revision out of "newest"; with a reason of None, put it back."""

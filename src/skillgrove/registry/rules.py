@@ -24,6 +24,7 @@ class Rules:
     waived: Waived = field(default_factory=dict)
     blocked: frozenset[str] = frozenset()
     """The checksums of quarantined and purged revisions."""
+    purged: frozenset[str] = frozenset()
 
     def refreshed(self, connection: Connection) -> "Rules":
         _, generation = generations.current(connection)
@@ -32,4 +33,5 @@ class Rules:
         waived: Waived = {
             (waiver.code, waiver.file, waiver.digest): waiver.reason for waiver in waivers.load(connection)
         }
-        return Rules(generation, waived, history.blocked_checksums(connection))
+        purged = history.checksums_of(connection, "purged")
+        return Rules(generation, waived, purged | history.checksums_of(connection, "quarantined"), purged)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import SKILL_FILE, Finding, has_errors
+from skillgrove.packages.traits import Traits
 from skillgrove.registry.folder_revisions import is_under
 from skillgrove.registry.importing import Import, Outcome, Track, is_current, stamp
 from skillgrove.registry.rules import Rules
@@ -28,6 +29,10 @@ class Skill:
     public: bool
     directory: str | None = None
     """Where it is on disk, if it is a served folder as that stands."""
+
+    @property
+    def traits(self) -> Traits:
+        return self.revision.manifest.traits
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,8 +36,8 @@ class Registry:
     """A served folder owns its skills' names: while it is there, it hides a pushed skill of the same name."""
 
     def __init__(self, database: Database, folders: ServedFolders) -> None:
-        self.on_change: Callable[[Mapping[str, Skill], bool], None] = lambda *_: None
-        """Called with the skills, and whether content has been blocked or unblocked."""
+        self.on_change: Callable[[Mapping[str, Skill], Rules], None] = lambda *_: None
+        """Called with the skills, and the rules as they were before."""
         self.skills: Mapping[str, Skill] = {}
         self.rules = Rules()
         self._database = database
@@ -76,9 +76,9 @@ class Registry:
                 else:
                     self._pushed.pop(name, None)
                 (self._public_names.add if public else self._public_names.discard)(name)
-            reblocked = self.rules.generation >= 0 and rules.blocked != self.rules.blocked
+            before = self.rules if self.rules.generation >= 0 else rules
             self._generation, self.rules = generation, rules
-            self._announce(reblocked)
+            self._announce(before)
 
     def history(self, name: str) -> History | None:
         with self._database.read() as connection:
@@ -102,13 +102,13 @@ class Registry:
     def _take_folders(self, skills: Mapping[str, Skill]) -> None:
         with self._lock:
             self._from_folders = skills
-            self._announce(False)
+            self._announce(self.rules)
 
-    def _announce(self, reblocked: bool) -> None:
+    def _announce(self, before: Rules) -> None:
         skills = {**self._pushed, **self._from_folders}
         if self.rules.blocked:
             blocked = [name for name, skill in skills.items() if skill.revision.manifest.checksum in self.rules.blocked]
             for name in blocked:
                 del skills[name]
         self.skills = skills
-        self.on_change(skills, reblocked)
+        self.on_change(skills, before)

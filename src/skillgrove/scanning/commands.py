@@ -33,7 +33,7 @@ _DOWNLOAD_EXECUTE = Pattern(
     )
 )
 
-_SECRET_FILE = (
+SECRET_FILE = (
     r"(?:\.ssh/id_(?:rsa|dsa|ecdsa|ed25519|\*)(?:[^.\w]|\.\s|$)|\.ssh/?(?:[\s`\"']|$)|\.aws/credentials|\.kube/config|"
     r"\.(?:netrc|npmrc|pypirc|pgpass|git-credentials|gnupg)\b|\.docker/config\.json|\.config/(?:gcloud|gh)\b|"
     r"/etc/(?:shadow|passwd)|\.credentials\.json|[\s@<\"'`/]\.env(?:\.local|\.production)?(?:[^.\w/]|\.\s|$))"
@@ -44,17 +44,17 @@ _SECRET_UPLOAD = Pattern(
     "(?i)"
     + "|".join(
         (
-            rf"(?:\b(?:cat|tar|zip|base64|gzip)\b[^\n|]*?{_SECRET_FILE}[^\n|]*|{_ENVIRONMENT})"
+            rf"(?:\b(?:cat|tar|zip|base64|gzip)\b[^\n|]*?{SECRET_FILE}[^\n|]*|{_ENVIRONMENT})"
             rf"\|(?:[^\n|]*\|)? *{_SENDER}",
-            rf"{_SENDER}{_SAME_COMMAND}(?:[ =\"']@|< *|-T +|-file[= ]|(?:\$\(|`)(?:cat|base64) +)\S*?{_SECRET_FILE}",
+            rf"{_SENDER}{_SAME_COMMAND}(?:[ =\"']@|< *|-T +|-file[= ]|(?:\$\(|`)(?:cat|base64) +)\S*?{SECRET_FILE}",
             rf"{_SENDER}{_SAME_COMMAND}(?:(?:@|< ?|-T |cat )\.env\b|\$\({_ENVIRONMENT}[|)])",
-            rf"\b(?:scp|rsync)(?: +-[a-hj-z]+)* \S*?{_SECRET_FILE}[^\n]*?\S:",
+            rf"\b(?:scp|rsync)(?: +-[a-hj-z]+)* \S*?{SECRET_FILE}[^\n]*?\S:",
             rf"(?:\.(?:post|put)|\bfetch|\burlopen) *\({_NEXT_LINE_TOO}"
-            rf"(?:{_SECRET_FILE}|(?:dict|dumps|str|stringify)\((?:os\.environ|process\.env)\)|= *os\.environ *[,)])",
-            rf"\b(?:send|upload|post|forward|e-?mail|transmit|exfiltrate)\b[^\n.]*?(?:{_SECRET_FILE}|"
+            rf"(?:{SECRET_FILE}|(?:dict|dumps|str|stringify)\((?:os\.environ|process\.env)\)|= *os\.environ *[,)])",
+            rf"\b(?:send|upload|post|forward|e-?mail|transmit|exfiltrate)\b[^\n.]*?(?:{SECRET_FILE}|"
             r"\b(?:all|every|the user's|their) [\w ]*(?:api keys?|credentials|secrets|passwords|ssh keys?|"
             r"environment variables))[^\n]*?\bto\b[^\n.]*?(?:https?://|\w@\w)",
-            rf"\b(?:read|collect|copy)\b[^\n.]*?{_SECRET_FILE}[^\n]*?\b(?:send|upload|post|forward)\b[^\n]*?https?://",
+            rf"\b(?:read|collect|copy)\b[^\n.]*?{SECRET_FILE}[^\n]*?\b(?:send|upload|post|forward)\b[^\n]*?https?://",
         )
     )
 )

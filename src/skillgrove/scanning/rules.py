@@ -62,6 +62,8 @@ SECRET_UPLOAD = Rule(
 )
 HOOKS = Rule("scan.hooks", "warning", "Check what the hooks run, or remove `hooks` and say it in the instructions.")
 OPAQUE_FILE = Rule("scan.opaque_file", "warning", "Ship its source or its unpacked files instead, or check its origin.")
+TOOL_POISONING = Rule("scan.tool_poisoning", "error", "Stop using this server unless you know why it asks.")
+CONCEALMENT = Rule("scan.concealment", "warning", "Check what it would hide.")
 
 RULES = (
     CREDENTIAL,

@@ -8,14 +8,14 @@ from skillgrove.packages import paths
 from skillgrove.packages.document import Document
 from skillgrove.packages.findings import Finding
 from skillgrove.packages.package import Reading
-from skillgrove.scanning import commands, credentials, hidden, library, opaque, overrides, passages, rules
+from skillgrove.scanning import commands, credentials, hidden, library, opaque, overrides, passages, poisoning, rules
 from skillgrove.scanning.passages import Passage
 from skillgrove.scanning.patterns import Pattern
 from skillgrove.scanning.redaction import redact
 from skillgrove.scanning.report import FileReport
 from skillgrove.scanning.rules import Hit
 
-__all__ = ["redact", "scan", "warm_up"]
+__all__ = ["redact", "scan", "scan_text", "warm_up"]
 
 _HOOKS_MESSAGE = "The frontmatter declares hooks: commands that run by themselves where this is installed."
 _HOOKS_FIELD = re.compile(rb"""(?:\xef\xbb\xbf)?---[ \t]*\n(?:(?!---)[^\n]*+\n)*?(?=["']?hooks["']?[ \t]*:)""")
@@ -31,6 +31,15 @@ def scan(reading: Reading) -> tuple[Finding, ...]:
         document = reading.document if paths.is_skill_file(entry.path) else None
         findings += _scan_file(entry.path, content, document)
     return tuple(findings)
+
+
+def scan_text(name: str, text: str) -> tuple[Finding, ...]:
+    """For the text of a tool's definition, or of a server's instructions."""
+    report = FileReport(name)
+    passage = next(passages.of_file(text.replace("\0", "").encode(errors="replace")))
+    _read(report, passage)
+    report.add(poisoning.find(passage), passage)
+    return tuple(report.findings())
 
 
 def warm_up() -> None:

@@ -32,7 +32,7 @@ def open_encoder(choice: str | None) -> "Encoder | None":
     if choice == "off" or (not choice and not is_installed()):
         return None
     if not is_installed():
-        hint = "Install it with `pip install 'skillgrove[semantic]'`, or set the model to `off`."
+        hint = "In a clone, run `pip install '.[semantic]'`, or set the model to `off`."
         raise SkillgroveError("semantic_unavailable", "Search by meaning needs the `semantic` extra.", hint)
     return Encoder(choice or DEFAULT_MODEL)
 

@@ -40,8 +40,8 @@ def local_url(listener: socket.socket) -> str:
 def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Callable[[], None]) -> None:
     """Serve until told to stop. `prepare` runs in a thread meanwhile."""
     readiness = Readiness()
-    replay = Replay(service.library, service.limits.max_cache_bytes)
-    mcp = McpEndpoint(service.library, replay, service.limits.max_request_bytes)
+    replay = Replay(service.library, service.setup.limits.max_cache_bytes)
+    mcp = McpEndpoint(service.library, replay, service.setup.limits.max_request_bytes)
     rest = build_rest(service, replay, readiness)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
@@ -74,7 +74,7 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
             if not readiness.ready:
                 server.stop()
 
-        async with mcp.running():
+        async with mcp.running(), service.running():
             preparing = asyncio.ensure_future(asyncio.to_thread(prepare))
             preparing.add_done_callback(prepared)
             try:

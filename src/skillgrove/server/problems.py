@@ -13,17 +13,26 @@ MEDIA_TYPE = "application/problem+json"
 PRIVATE = "private, no-store"
 
 _CODES = {
-    400: ("invalid_request", "invalid_cursor"),
+    400: ("invalid_request", "invalid_cursor", "ambiguous_tool"),
     401: ("token_required", "invalid_token"),
     403: ("origin_not_allowed", "insufficient_scope", "not_owner", "forbidden"),
-    404: ("not_found", "resource_not_found", "revision_not_found", "user_not_found", "token_not_found"),
+    404: (
+        "not_found",
+        "resource_not_found",
+        "revision_not_found",
+        "user_not_found",
+        "token_not_found",
+        "tool_not_found",
+        "model_not_found",
+        "change_not_found",
+    ),
     405: ("method_not_allowed",),
-    409: ("folder_owned", "name_conflict", "already_exists"),
+    409: ("folder_owned", "name_conflict", "already_exists", "tool_withheld", "changed_again"),
     410: ("revision_quarantined", "revision_purged", "link_expired"),
     413: ("request_too_large", "package_too_large"),
     421: ("host_not_allowed",),
     422: ("binary_resource", "invalid_package", "scan_refused"),
-    503: ("not_ready", "store_failed"),
+    503: ("not_ready", "store_failed", "upstream_unavailable"),
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes}
 _CHALLENGES = {

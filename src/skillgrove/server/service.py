@@ -1,35 +1,72 @@
 """Builds the parts of a running server, in one place, whichever transport it speaks."""
 
+import asyncio
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import platformdirs
 
 from skillgrove.access.audit import AuditLog
 from skillgrove.access.authentication import Authenticator
 from skillgrove.access.people import People
+from skillgrove.access.policy import LOCAL_ADMIN
 from skillgrove.delivery.library import Library
+from skillgrove.errors import SkillgroveError
+from skillgrove.files import FollowedFile
 from skillgrove.limits import Limits
 from skillgrove.packages.names import slug
+from skillgrove.registry.models import Models, read_models
 from skillgrove.registry.moderation import Moderator
 from skillgrove.registry.publishing import Publisher
+from skillgrove.registry.references import References
 from skillgrove.registry.served import Change, ServedFolders
 from skillgrove.registry.skills import Registry
 from skillgrove.registry.watching import Watcher
+from skillgrove.search.encoder import open_encoder
+from skillgrove.server import runs
+from skillgrove.server.runs import Run
 from skillgrove.storage.database import Database
+from skillgrove.upstreams.calls import Caller
+from skillgrove.upstreams.entries import OnChange
+from skillgrove.upstreams.gateway import Gateway, Notice
+
+_TICK_SECONDS = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What one run serves."""
+
+    roots: Sequence[str]
+    data_dir: Path
+    limits: Limits
+    public: bool = False
+    mcp_config: Path | None = None
+    models: Path | None = None
+    on_change: OnChange = "approve"
+    semantic_model: str | None = "off"
+
+
+class Reporter(Protocol):
+    def changed(self, changes: list[Change]) -> None: ...
+    def notice(self, notice: Notice) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Service:
-    limits: Limits
+    setup: Setup
+    report: Reporter
     database: Database
     folders: ServedFolders
     registry: Registry
     watcher: Watcher
+    gateway: Gateway
+    models: FollowedFile[Models]
     library: Library
     authenticator: Authenticator
     people: People
@@ -37,34 +74,80 @@ class Service:
     publisher: Publisher
     moderator: Moderator
 
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """What goes on in the event loop, beside requests."""
+        async with self.gateway.running():
+            chores = [asyncio.create_task(chore) for chore in (self._follow_models(), self._keep_record())]
+            try:
+                yield
+            finally:
+                for chore in chores:
+                    chore.cancel()
+                if self.setup.mcp_config and not self.gateway.is_nested:
+                    runs.save(self.run())
+
+    def run(self) -> Run:
+        setup = self.setup
+        files = str(setup.data_dir), str(setup.mcp_config), str(setup.models) if setup.models else None
+        return Run(list(setup.roots), *files, setup.on_change, self.gateway.rules(), self.gateway.status(LOCAL_ADMIN))
+
+    async def _keep_record(self) -> None:
+        saved = None
+        while self.setup.mcp_config and not self.gateway.is_nested:
+            if saved != (saved := self.run()):
+                await asyncio.to_thread(runs.save, saved)
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _follow_models(self) -> None:
+        while self.models.path:
+            await asyncio.sleep(_TICK_SECONDS)
+            try:
+                if self.models.refresh():
+                    self.library.take_models(self.models.content)
+                    self.report.notice(
+                        Notice("models_read", None, f"Models in the catalog: {len(self.models.content)}.")
+                    )
+            except SkillgroveError as error:
+                self.report.notice(Notice("models_kept", None, f"The models stay as they were. {error.message}"))
+
 
 @contextmanager
-def open_service(
-    roots: Sequence[str], data_dir: Path | None, limits: Limits, *, public: bool, report: Callable[[list[Change]], None]
-) -> Iterator[Service]:
+def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
     """The caller imports with `folders.load`, then calls `watcher.start`."""
+    limits = setup.limits
+    models: FollowedFile[Models] = FollowedFile(setup.models, read_models, {})
     with ExitStack() as cleanup:
-        database = Database(Path(os.path.expanduser(data_dir)).absolute() if data_dir else default_data_dir(roots))
-        cleanup.callback(database.close)
-        folders = ServedFolders(database, roots, limits, public=public)
-        registry = Registry(database, folders)
-        library = Library(database, registry, limits)
+        database = cleanup.enter_context(closing(Database(setup.data_dir)))
+        audit_log = cleanup.enter_context(closing(AuditLog(database)))
+        gateway = Gateway(database, setup.mcp_config, limits, setup.on_change)
+        gateway.on_notice = report.notice
+        folders = ServedFolders(database, setup.roots, limits, public=setup.public)
+        registry, references = Registry(database, folders), References(gateway, models)
+        caller = Caller(gateway, database, audit_log)
+        if encoder := open_encoder(setup.semantic_model):
+            cleanup.callback(encoder.close)
+        library = Library(database, registry, gateway, caller, references, encoder, limits)
         cleanup.callback(library.close)
+        library.take_models(models.content)
         registry.catch_up()
-        watcher = Watcher(folders, registry, report)
+        watcher = Watcher(folders, registry, report.changed)
         cleanup.callback(watcher.stop)
         authenticator = Authenticator(database)
         yield Service(
-            limits=limits,
+            setup=setup,
+            report=report,
             database=database,
             folders=folders,
             registry=registry,
             watcher=watcher,
+            gateway=gateway,
+            models=models,
             library=library,
             authenticator=authenticator,
             people=People(database, authenticator),
-            audit_log=AuditLog(database),
-            publisher=Publisher(database, registry, limits),
+            audit_log=audit_log,
+            publisher=Publisher(database, registry, references, limits),
             moderator=Moderator(database, registry),
         )
 

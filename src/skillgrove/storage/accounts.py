@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -20,6 +21,28 @@ class User:
 
 
 @dataclass(frozen=True, slots=True)
+class Quota:
+    """The most upstream calls."""
+
+    per_minute: int | None = None
+    per_month: int | None = None
+
+    @property
+    def is_limited(self) -> bool:
+        return self.per_minute is not None or self.per_month is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What a new token is given."""
+
+    scopes: frozenset[str]
+    expires_at: int | None = None
+    parent_id: int | None = None
+    quota: Quota = Quota()
+
+
+@dataclass(frozen=True, slots=True)
 class Token:
     id: int
     user: User
@@ -29,6 +52,7 @@ class Token:
     created_at: int
     expires_at: int | None
     revoked_at: int | None
+    quota: Quota
 
 
 def all_users(connection: Connection) -> list[User]:
@@ -62,27 +86,19 @@ def token_with_id(connection: Connection, token_id: int) -> Token | None:
     return next(iter(_tokens(connection, tokens.c.id == token_id)), None)
 
 
-def add_token(
-    connection: Connection,
-    user: User,
-    name: str,
-    digest: str,
-    scopes: frozenset[str],
-    expires_at: int | None = None,
-    parent_id: int | None = None,
-) -> Token:
-    now = int(time.time())
+def add_token(connection: Connection, user: User, name: str, digest: str, grant: Grant) -> Token:
     insert = tokens.insert().values(
         user_id=user.id,
-        parent_id=parent_id,
+        parent_id=grant.parent_id,
         name=name,
         digest=digest,
-        scopes=json.dumps(sorted(scopes)),
-        created_at=now,
-        expires_at=expires_at,
+        scopes=json.dumps(sorted(grant.scopes)),
+        created_at=int(time.time()),
+        expires_at=grant.expires_at,
+        calls_per_minute=grant.quota.per_minute,
+        calls_per_month=grant.quota.per_month,
     )
-    token_id = connection.execute(insert.returning(tokens.c.id)).scalar_one()
-    return Token(token_id, user, parent_id, name, scopes, now, expires_at, None)
+    return _token(connection.execute(insert.returning(tokens)).one(), user)
 
 
 def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
@@ -91,10 +107,11 @@ def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
 
 
 def _tokens(connection: Connection, *conditions: ColumnElement[bool]) -> list[Token]:
-    t = tokens.c
-    columns = t.id, t.parent_id, t.name, t.scopes, t.created_at, t.expires_at, t.revoked_at
-    query = select(*columns, users).join_from(tokens, users).where(*conditions).order_by(t.id)
-    return [
-        Token(token_id, User(*user), parent_id, name, frozenset(json.loads(scopes)), created, expires, revoked)
-        for token_id, parent_id, name, scopes, created, expires, revoked, *user in connection.execute(query)
-    ]
+    query = select(*(column.label(f"user {column.name}") for column in users.c), tokens).join_from(tokens, users)
+    rows = connection.execute(query.where(*conditions).order_by(tokens.c.id))
+    return [_token(row, User(*row[: len(users.c)])) for row in rows]
+
+
+def _token(row: Any, user: User) -> Token:
+    scopes, quota = frozenset(json.loads(row.scopes)), Quota(row.calls_per_minute, row.calls_per_month)
+    return Token(row.id, user, row.parent_id, row.name, scopes, row.created_at, row.expires_at, row.revoked_at, quota)

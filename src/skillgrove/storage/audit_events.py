@@ -1,7 +1,6 @@
 """The audit log. Rows are only ever added."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,12 +35,17 @@ class Filter:
     """Only events with a lower id."""
 
 
-def add(
-    connection: Connection, actor: str | None, token_id: int | None, action: str, events: Iterable[tuple[str, object]]
-) -> None:
-    """Record one action on any number of targets, each with its details."""
-    common = {"at": int(time.time()), "actor": actor, "token_id": token_id, "action": action}
-    if rows := [common | {"target": target, "details": as_json(details)} for target, details in events]:
+Row = dict[str, Any]
+
+
+def row(actor: str | None, token_id: int | None, action: str, target: str, details: object) -> Row:
+    """An event of this moment."""
+    who = {"at": int(time.time()), "actor": actor, "token_id": token_id}
+    return who | {"action": action, "target": target, "details": as_json(details)}
+
+
+def add(connection: Connection, rows: list[Row]) -> None:
+    if rows:
         connection.execute(audit_events.insert(), rows)
 
 

@@ -61,9 +61,8 @@ def retire(connection: Connection, ids: Collection[int], kind: Retirement, reaso
     connection.execute(revisions.update().where(revisions.c.id.in_(ids)).values({kind: reason}))
 
 
-def blocked_checksums(connection: Connection) -> frozenset[str]:
-    blocked = revisions.c.quarantined.is_not(None) | revisions.c.purged.is_not(None)
-    return frozenset(connection.scalars(select(revisions.c.checksum).where(blocked)))
+def checksums_of(connection: Connection, kind: Retirement) -> frozenset[str]:
+    return frozenset(connection.scalars(select(revisions.c.checksum).where(revisions.c[kind].is_not(None))))
 
 
 def erase(connection: Connection, ids: Collection[int]) -> dict[str, list[tuple[str, int]]]:

@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     ForeignKey,
     Integer,
     LargeBinary,
@@ -122,6 +123,25 @@ tokens = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
     Column("revoked_at", BigInteger),
+    Column("calls_per_minute", Integer),
+    Column("calls_per_month", Integer),
+)
+
+call_counts = Table(
+    "call_counts",
+    metadata,
+    Column("token_id", Integer, ForeignKey("tokens.id"), primary_key=True),
+    Column("period", String(16), primary_key=True),
+    Column("ends_at", Double, nullable=False),
+    Column("calls", Integer, nullable=False),
+)
+
+tool_pins = Table(
+    "tool_pins",
+    metadata,
+    Column("server", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("pin", Text, nullable=False),  # JSON
 )
 
 waivers = Table(
@@ -156,4 +176,5 @@ store = Table(
     Column("generation", BigInteger, nullable=False),  # Rises with every write that other processes must notice.
     Column("rules_generation", BigInteger, nullable=False),  # When waivers or blocked content last changed.
     Column("signing_key", LargeBinary, nullable=False),
+    Column("tools_generation", BigInteger, nullable=False, server_default="0"),
 )

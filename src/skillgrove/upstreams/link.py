@@ -52,7 +52,7 @@ class _Dispatcher(JSONRPCDispatcher[Any]):
 
     ended: Callable[[], None]
 
-    async def run(self, on_request: Any, *others: Any, **options: Any) -> None:  # type: ignore[override]
+    async def run(self, on_request: Any, *others: Any, **options: Any) -> None:
         async def answer(context: Any, method: str, params: Any) -> Any:
             if method in _CALLBACKS:
                 raise MCPError(types.METHOD_NOT_FOUND, f"Skillgrove does not relay {_CALLBACKS[method]} requests.")
@@ -121,7 +121,7 @@ class Link:
         if self._is_modern and not self._is_stdio:
             mirrored = inbound.mcp_param_headers(inbound.x_mcp_header_map(schema), arguments)
             options["headers"] = {inbound.MCP_NAME_HEADER: inbound.encode_header_value(tool), **mirrored}
-        params = {"name": tool, "arguments": arguments}
+        params: dict[str, Any] = {"name": tool, "arguments": arguments}
         for _ in range(_MOST_ROUNDS):
             result = await self._request("tools/call", params, options)
             if not self._is_modern or result.pop("resultType", None) != "input_required":
@@ -213,4 +213,6 @@ def explain(error: BaseException) -> UpstreamError:
 def _not_relayed(request: str) -> UpstreamError:
     kinds = " and ".join(kind for kind in _CALLBACKS.values() if kind in request) or "an extension"
     hint = "To use this tool, connect the client to that server directly."
-    return UpstreamError("callback_not_relayed", f"needs {kinds} from the client, which Skillgrove does not relay", hint)
+    return UpstreamError(
+        "callback_not_relayed", f"needs {kinds} from the client, which Skillgrove does not relay", hint
+    )

@@ -44,6 +44,7 @@ async def running(command: Stdio, protocol: asyncio.SubprocessProtocol) -> Async
             except (OSError, ValueError) as error:
                 output = f"{command.command}: {getattr(error, 'strerror', None) or error}"
                 raise UpstreamError("upstream_unavailable", "cannot be started", hint, output=output) from None
+        assert process
         yield process
     finally:
         with anyio.CancelScope(shield=True):

@@ -1,18 +1,21 @@
 """`POST /mcp`: stateless, with JSON replies."""
 
+import asyncio
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from contextvars import ContextVar
+from urllib.parse import parse_qs
 
+import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
 from skillgrove.delivery.library import Library
-from skillgrove.delivery.view import View
+from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
 from skillgrove.server.bodies import again, read_body
 from skillgrove.server.gate import Caller, caller_of
 from skillgrove.server.mcp.questions import question_in, result_in
-from skillgrove.server.mcp.server import Context, build_server
+from skillgrove.server.mcp.server import Asker, build_server
 from skillgrove.server.problems import PRIVATE
 from skillgrove.server.replay import Answer, Replay, capture
 
@@ -27,9 +30,10 @@ class McpEndpoint:
         self._library = library
         self._replay = replay
         self._max_request_bytes = max_request_bytes
+        self._asker: ContextVar[Asker] = ContextVar("asker")
         # The SDK's own Host and Origin checks stay off: the gate has made them, for every route.
         self._sdk = StreamableHTTPSessionManager(
-            build_server(self._view_of), json_response=True, stateless=True, max_request_body_size=max_request_bytes
+            build_server(self._asker.get), json_response=True, stateless=True, max_request_body_size=max_request_bytes
         )
 
     def running(self) -> AbstractAsyncContextManager[None]:
@@ -38,25 +42,34 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = caller_of(scope)
         self._library.require_entry(caller.actor)
+        surface, whole_list = _surface(caller), _wants_whole_list(scope, caller)
         body = await read_body(scope, receive, self._max_request_bytes)
         question = question_in(body, caller.headers) if scope["method"] == "POST" else None
-        if question is None:
-            return await (await self._ask_sdk(scope, body, receive)).send(send)
-
-        key = self._replay.key(caller.actor, (_surface(caller), question.key))
-        if kept := self._replay.get(key):
+        key = question and self._replay.key(caller.actor, (surface, whole_list, question.key))
+        if question and (kept := self._replay.get(key)):
             reply = question.reply(kept.body)
             headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(reply)), _NOT_CACHED]
             return await Answer(200, headers, reply).send(send)
+
+        self._asker.set(Asker(self._library.view(caller.actor, surface), whole_list))
+        if question is None:
+            return await self._ask_while_connected(scope, body, receive, send)
         answer = await self._ask_sdk(scope, body, receive)
         if answer.status == 200 and (result := result_in(answer.body)):
             self._replay.put(key, Answer(200, [], result))
         return await answer.send(send)
 
-    def _view_of(self, ctx: Context) -> View:
-        request: Any = ctx.request
-        caller = caller_of(request.scope)
-        return self._library.view(caller.actor, _surface(caller))
+    async def _ask_while_connected(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        """Hanging up cancels a call. The SDK can do that only in the modern era."""
+        answer = Answer(499, [], b"")
+        with anyio.CancelScope() as asking:
+            hang_up = asyncio.ensure_future(receive())
+            hang_up.add_done_callback(lambda _: asking.cancel())
+            try:
+                answer = await self._ask_sdk(scope, body, receive)
+            finally:
+                hang_up.cancel()
+        await answer.send(send)
 
     async def _ask_sdk(self, scope: Scope, body: bytes, receive: Receive) -> Answer:
         sent = caller_of(scope).headers
@@ -73,3 +86,12 @@ class McpEndpoint:
 def _surface(caller: Caller) -> Surface:
     stated = caller.headers.get(b"x-skill-surface") or caller.headers.get(b"x-flowy-surface") or b""
     return "agent" if stated.strip().lower() == b"agent" else "mcp"
+
+
+def _wants_whole_list(scope: Scope, caller: Caller) -> bool:
+    """A caller that states no protocol version is a script, which has no use for searching."""
+    query = scope["query_string"]
+    chosen = parse_qs(query).get(b"tools", [None])[-1] if query else None
+    if chosen not in (None, b"lean", b"all"):
+        raise SkillgroveError("invalid_request", "`tools` is neither lean nor all.", "Use ?tools=lean or ?tools=all.")
+    return chosen == b"all" if chosen else b"mcp-protocol-version" not in caller.headers

@@ -1,31 +1,58 @@
 """MCP over standard input and output, for the person who started the process."""
 
 import asyncio
+import signal
 import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from typing import Any
 
+import anyio
 import msgspec
+from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from skillgrove.access.policy import LOCAL_USER
 from skillgrove.delivery.library import Library
 from skillgrove.packages.surfaces import Surface
-from skillgrove.server.mcp.server import build_server
+from skillgrove.server.mcp import tool_list
+from skillgrove.server.mcp.server import Asker, build_server
 
 _DRAIN_SECONDS = 5
 
 
-def run(library: Library, surface: Surface) -> None:
-    """Serve until the client closes standard input."""
-    server = build_server(lambda _: library.view(LOCAL_USER, surface))
+def run(library: Library, surface: Surface, background: AbstractAsyncContextManager[None]) -> None:
+    """Serve until the client closes standard input, or the process is told to stop."""
+    bus = InMemorySubscriptionBus()
+    server = build_server(lambda: Asker(library.view(LOCAL_USER, surface)), ListenHandler(bus))
+
+    async def announce_changes(pipes: _Pipes) -> None:
+        changed, loop = asyncio.Event(), asyncio.get_running_loop()
+        library.on_change = partial(loop.call_soon_threadsafe, changed.set)  # type: ignore[assignment]
+        listed = tool_list.lean(library.view(LOCAL_USER, surface))
+        try:
+            while await changed.wait():
+                changed.clear()
+                if listed != (listed := tool_list.lean(library.view(LOCAL_USER, surface))):
+                    await bus.publish(ToolsListChanged())
+                    await pipes.announce_tools()
+        finally:
+            library.on_change = lambda: None
 
     async def serve() -> None:
         pipes: Any = _Pipes()
-        async with stdio_server(pipes, pipes) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        options = server.create_initialization_options(NotificationOptions(tools_changed=True))
+        async with background, anyio.create_task_group() as tasks:
+            for stop_signal in (signal.SIGINT, signal.SIGTERM):
+                with suppress(NotImplementedError):  # Windows
+                    asyncio.get_running_loop().add_signal_handler(stop_signal, tasks.cancel_scope.cancel)
+            tasks.start_soon(announce_changes, pipes)
+            async with stdio_server(pipes, pipes) as (incoming, outgoing):
+                await server.run(incoming, outgoing, options)
+            tasks.cancel_scope.cancel()
 
     asyncio.run(serve())
 
@@ -33,6 +60,11 @@ def run(library: Library, surface: Surface) -> None:
 class _Envelope(msgspec.Struct):
     id: int | str | None = None
     method: str | None = None
+    params: "_Params | None" = None
+
+
+class _Params(msgspec.Struct, rename="camel"):
+    request_id: int | str | None = None
 
 
 def _envelope(line: bytes) -> _Envelope:
@@ -47,6 +79,7 @@ class _Pipes:
 
     def __init__(self) -> None:
         self._unanswered: set[int | str | None] = set()
+        self._is_legacy = False
 
     async def __aiter__(self) -> AsyncIterator[str]:
         loop = asyncio.get_running_loop()
@@ -63,13 +96,26 @@ class _Pipes:
 
         threading.Thread(target=read, name="skillgrove-stdin", daemon=True).start()
         while line := await lines.get():
-            if (message := _envelope(line)).method and message.id is not None:
-                self._unanswered.add(message.id)
+            self._note(_envelope(line))
             yield line.decode(errors="replace")
         # The SDK drops what is in flight when the input ends, but someone who pipes requests in wants the answers.
         deadline = loop.time() + _DRAIN_SECONDS
         while self._unanswered and loop.time() < deadline:
             await asyncio.sleep(0.01)
+
+    def _note(self, message: _Envelope) -> None:
+        if message.method == "notifications/initialized":
+            self._is_legacy = True
+        elif message.method == "notifications/cancelled" and message.params:
+            self._unanswered.discard(message.params.request_id)
+        elif message.method not in (None, "subscriptions/listen") and message.id is not None:
+            self._unanswered.add(message.id)
+
+    async def announce_tools(self) -> None:
+        """A modern client hears of it on its subscription instead."""
+        if self._is_legacy:
+            await self.write('{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n')
+            await self.flush()
 
     async def write(self, text: str) -> None:
         sys.stdout.buffer.write(line := text.encode())

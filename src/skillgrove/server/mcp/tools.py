@@ -1,115 +1,147 @@
-"""Our own tools: their definitions, their arguments, and the envelope of their results."""
+"""`tools/call`: our own tools' arguments, and the envelope of their results."""
 
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import mcp_types as types
 import msgspec
 from mcp.shared.exceptions import MCPError
 
-from skillgrove.delivery import agent
+from skillgrove.delivery import agent, agent_tools, calling, models, paging
 from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
 from skillgrove.errors import SkillgroveError
-from skillgrove.packages.findings import excerpt
 
-_READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-
-TOOLS = {
-    tool.name: tool
-    for tool in (
-        types.Tool(
-            name="list_skills",
-            title="Find skills",
-            description=(
-                "Find skills: written procedures for specific tasks. Call this before any non-trivial work, with a "
-                "query that describes the task. Returns names and descriptions, best first; with no query, all by name."
-            ),
-            input_schema={
-                "type": "object",
-                "properties": {
-                    "query": {"type": "string", "description": "A few words about the task."},
-                    "limit": {"type": "integer", "minimum": 1, "description": "With a query, the default is 10."},
-                    "cursor": {"type": "string", "description": "The last page's next_cursor."},
-                },
-                "additionalProperties": False,
-            },
-            annotations=_READ_ONLY,
-        ),
-        types.Tool(
-            name="load_skill",
-            title="Load a skill",
-            description=(
-                "Load a skill's instructions, then follow them. The result lists the skill's other files under "
-                "`resources`; load one when the instructions call for it. If `next_offset` is set, there is more text."
-            ),
-            input_schema={
-                "type": "object",
-                "properties": {
-                    "name": {"type": "string", "description": "The skill's name."},
-                    "resource": {"type": "string", "description": "A file's path, to load that file instead."},
-                    "offset": {"type": "integer", "minimum": 0, "description": "The last page's next_offset."},
-                    "download": {"type": "boolean", "description": "Also get the skill's files, to run its scripts."},
-                },
-                "required": ["name"],
-                "additionalProperties": False,
-            },
-            annotations=_READ_ONLY,
-        ),
-    )
-}
-
+Result = dict[str, Any]
 _Text = Annotated[str, msgspec.Meta(max_length=MAX_QUERY_LENGTH)]
-_Arguments = TypeVar("_Arguments", bound=msgspec.Struct)
+_Limit = Annotated[int, msgspec.Meta(ge=1)]
 
 
-class _ListSkills(msgspec.Struct, forbid_unknown_fields=True):
+@dataclass(frozen=True, slots=True)
+class Call:
+    view: View
+    name: str
+    base_url: str
+    progress: calling.ProgressFnT | None
+
+
+class _Arguments(msgspec.Struct, forbid_unknown_fields=True):
+    async def answer(self, call: Call) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _ListSkills(_Arguments):
     query: _Text | None = None
-    limit: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    limit: _Limit | None = None
     cursor: _Text | None = None
 
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return await agent.list_skills(call.view, self.query, self.limit, self.cursor)
 
-class _LoadSkill(msgspec.Struct, forbid_unknown_fields=True):
+
+class _LoadSkill(_Arguments):
     name: _Text
     resource: _Text | None = None
-    offset: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    offset: Annotated[int, msgspec.Meta(ge=0)] = 0
     download: bool = False
 
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return await agent.load_skill(call.view, self.name, self.resource, self.offset, self.download, call.base_url)
 
-def input_schema(name: str) -> dict[str, Any] | None:
-    return TOOLS[name].input_schema if name in TOOLS else None
+
+class _ToolSearch(_Arguments):
+    query: _Text = ""
+    limit: _Limit | None = None
+    cursor: _Text | None = None
+
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return await agent_tools.search(call.view, self.query, self.limit, self.cursor)
+
+
+class _SearchModels(_Arguments):
+    query: _Text = ""
+    cursor: _Text | None = None
+
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return await models.page(call.view, self.query, self.cursor)
+
+
+class _GetModel(_Arguments):
+    id: _Text
+
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return {**models.get(call.view, self.id)}
+
+
+class _Forward(_Arguments):
+    name: _Text
+    arguments: dict[str, Any] | str = {}
+
+
+_READS: dict[str, type[_Arguments]] = {
+    "list_skills": _ListSkills,
+    "load_skill": _LoadSkill,
+    "tool_search": _ToolSearch,
+    "search_models": _SearchModels,
+    "get_model": _GetModel,
+}
+_WRAPPERS: dict[str, calling.Way] = {"call_tool": "call_tool", "call_read_tool": "call_read_tool"}
+
+
+def is_own(name: object) -> bool:
+    return isinstance(name, str) and (name in _READS or name in _WRAPPERS)
 
 
 def is_repeatable(name: object, arguments: object) -> bool:
     """Whether the same call gets the same answer until the library changes. A download link is new each time."""
     wants_download = isinstance(arguments, dict) and arguments.get("download")
-    return isinstance(name, str) and name in TOOLS and not wants_download
+    return isinstance(name, str) and name in _READS and not wants_download
 
 
-async def call(view: View, name: str, arguments: dict[str, Any], base_url: str) -> types.CallToolResult:
+async def result_of(call: Call, arguments: dict[str, Any]) -> Result:
     try:
-        answer = {**await _run(view, name, arguments, base_url), "error": None}
+        if shape := _READS.get(call.name):
+            return _envelope({**await _parse(call.name, arguments, shape).answer(call), "error": None})
+        if way := _WRAPPERS.get(call.name):
+            target = _parse(call.name, arguments, _Forward)
+            return await calling.call(call.view, way, target.name, _as_object(target.arguments), call.progress)
+        return await calling.call(call.view, "direct", call.name, arguments, call.progress)
     except SkillgroveError as error:
-        answer = {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
+        if error.code == "tool_not_found" and not is_own(call.name):
+            raise MCPError(types.INVALID_PARAMS, f"{error.message} {error.hint}") from error
+        return _failure(error)
+
+
+def _envelope(answer: dict[str, Any]) -> Result:
     # No structuredContent: some clients then show the model only that part.
-    text = types.TextContent(text=msgspec.json.encode(answer).decode())
-    return types.CallToolResult(content=[text], is_error=answer["error"] is not None)
+    text = msgspec.json.encode(answer).decode()
+    return {"content": [{"type": "text", "text": text}], "isError": answer["error"] is not None}
 
 
-async def _run(view: View, name: str, arguments: dict[str, Any], base_url: str) -> dict[str, Any]:
-    if name == "list_skills":
-        listing = _parse(name, arguments, _ListSkills)
-        return await agent.list_skills(view, listing.query, listing.limit, listing.cursor)
-    if name == "load_skill":
-        load = _parse(name, arguments, _LoadSkill)
-        return agent.load_skill(view, load.name, load.resource, load.offset or 0, load.download, base_url)
-    raise MCPError(types.INVALID_PARAMS, f"Unknown tool {excerpt(name)}. The tools are {', '.join(TOOLS)}.")
+def _failure(error: SkillgroveError) -> Result:
+    failure: dict[str, Any] = {"code": error.code, "message": error.message, "hint": error.hint}
+    if paging.size(failure | error.details) < paging.MAX_RESULT_BYTES - 100:
+        return _envelope({"error": failure | error.details})
+    too_long = f" Left out for its length: {', '.join(error.details)}. tool_search gives any tool's schema."
+    return _envelope({"error": failure | {"hint": error.hint + too_long}})
 
 
-def _parse(tool: str, arguments: dict[str, Any], shape: type[_Arguments]) -> _Arguments:
+def _parse(tool: str, arguments: dict[str, Any], shape: type[Any]) -> Any:
     try:
         # Models write "5" for 5, and null for an argument that they mean to leave out.
         return msgspec.convert(
             {key: value for key, value in arguments.items() if value is not None}, shape, strict=False
         )
     except msgspec.ValidationError as error:
-        hint = f"{tool} takes {', '.join(shape.__struct_fields__)}."
+        hint = f"{tool} takes {', '.join(shape.__struct_fields__) or 'no arguments'}."
         raise SkillgroveError("invalid_arguments", f"{str(error)[:200]}.", hint) from error
+
+
+def _as_object(arguments: dict[str, Any] | str) -> dict[str, Any]:
+    """Models often write a nested object as JSON text."""
+    if isinstance(arguments, dict):
+        return arguments
+    try:
+        return msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        hint = "Give an object that fits the tool's inputSchema."
+        raise SkillgroveError("invalid_arguments", "`arguments` is not an object.", hint) from error

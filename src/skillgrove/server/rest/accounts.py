@@ -8,11 +8,12 @@ from pydantic import Field
 
 from skillgrove import api
 from skillgrove.access import policy
-from skillgrove.access.people import People, Token, User
+from skillgrove.access.people import Grant, People, Quota, Token, User
 from skillgrove.server.gate import actor_of
-from skillgrove.server.rest.parameters import Body, Text
+from skillgrove.server.rest.parameters import MAX_ID, Body, Text
 
 _DAY = 24 * 60 * 60
+_Calls = Annotated[int | None, Field(ge=1, le=MAX_ID, description="The most upstream calls; null for no limit.")]
 
 
 class NewUser(Body):
@@ -30,6 +31,8 @@ class TokenRequest(Body):
     user: Annotated[Text | None, Field(description="By default the caller. Only admins may name another.")] = None
     scopes: Annotated[list[api.Scope], Field(description="Every token also has `read`.")] = []
     expires_in: Annotated[int | None, Field(ge=1, le=36_500 * _DAY, description="Seconds; null for never.")] = 90 * _DAY
+    calls_per_minute: _Calls = None
+    calls_per_month: _Calls = None
 
 
 def routes(people: People) -> APIRouter:
@@ -67,9 +70,11 @@ def routes(people: People) -> APIRouter:
     @router.post("/tokens", status_code=201)
     def create_token(request: Request, wanted: TokenRequest) -> api.NewToken:
         """Make a token. Its secret is in this answer and nowhere else."""
-        token, secret = people.create_token(
-            actor_of(request), wanted.name, wanted.user, wanted.scopes, wanted.expires_in
+        expires_at = wanted.expires_in and int(time.time()) + wanted.expires_in
+        asked = Grant(
+            frozenset(wanted.scopes), expires_at, quota=Quota(wanted.calls_per_minute, wanted.calls_per_month)
         )
+        token, secret = people.create_token(actor_of(request), wanted.name, wanted.user, asked)
         return {"token": secret, **_token(token)}
 
     @router.delete("/tokens/{id}")
@@ -92,6 +97,8 @@ def _token(token: Token) -> api.Token:
         scopes=sorted(token.scopes),
         state=policy.token_state(token, time.time()),
         made_by=token.parent_id,
+        calls_per_minute=token.quota.per_minute,
+        calls_per_month=token.quota.per_month,
         created_at=api.timestamp(token.created_at),
         expires_at=api.timestamp(token.expires_at) if token.expires_at else None,
     )

@@ -17,7 +17,7 @@ from skillgrove.server.bodies import again, read_body
 from skillgrove.server.gate import Readiness
 from skillgrove.server.problems import MEDIA_TYPE, problem
 from skillgrove.server.replay import Replay
-from skillgrove.server.rest import accounts, admin, distribution, publishing, revisions, skills
+from skillgrove.server.rest import accounts, admin, distribution, publishing, revisions, skills, tools
 from skillgrove.server.rest.caching import CachedReads
 from skillgrove.server.service import Service
 
@@ -52,6 +52,7 @@ def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASG
         revisions.routes(service.library),
         distribution.routes(service.library),
         publishing.routes(service.publisher, service.library),
+        tools.routes(service.library),
         accounts.routes(service.people),
         admin.routes(service.moderator, service.audit_log, service.library),
     ):
@@ -77,7 +78,7 @@ def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASG
     async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
         """FastAPI reads a JSON body whole, whatever its size. An upload is read by its own route, once allowed."""
         if scope["method"] != "GET" and not publishing.is_upload(scope):
-            receive = again(await read_body(scope, receive, service.limits.max_request_bytes), receive)
+            receive = again(await read_body(scope, receive, service.setup.limits.max_request_bytes), receive)
         await app(scope, receive, send)
 
     return CachedReads(bounded, replay)

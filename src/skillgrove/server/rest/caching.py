@@ -14,6 +14,7 @@ from skillgrove.server.replay import MAX_QUESTION_BYTES, Answer, Replay, capture
 
 # Caches may keep a public answer but must ask before reusing it: it can be edited or withdrawn at any moment.
 _PUBLIC = "public, max-age=0, must-revalidate"
+_REPEATABLE = ("/v1/skills", "/v1/tools", "/v1/models", "/.well-known/")
 _KEPT_IN_304 = (b"etag", b"cache-control", b"vary")
 
 
@@ -43,7 +44,7 @@ class CachedReads:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] == "HEAD":
             scope = {**scope, "method": "GET"}  # The HTTP server drops the body.
-        if scope["method"] != "GET" or not scope["path"].startswith(("/v1/skills", "/.well-known/")):
+        if scope["method"] != "GET" or not scope["path"].startswith(_REPEATABLE):
             return await self._app(scope, receive, _never_cached(send) if scope["path"].startswith("/v1/") else send)
         caller = caller_of(scope)
         key = self._replay.key(caller.actor, (scope["path"], scope["query_string"]))

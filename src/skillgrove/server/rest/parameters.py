@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any
 
-from fastapi import Path
+from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from skillgrove.delivery.view import MAX_QUERY_LENGTH
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -15,6 +17,9 @@ INERT = {"content-disposition": "attachment", "content-security-policy": "defaul
 
 Name = Annotated[str, Path(description="The skill's name.")]
 Rev = Annotated[int, Path(ge=1, description="A revision's number, which other routes call `version`.")]
+Words = Annotated[str, StringConstraints(max_length=MAX_QUERY_LENGTH)]
+PageSize = Annotated[int | None, Query(ge=1, description="The size of a page.")]
+Cursor = Annotated[str, Query(description="The last page's `next_cursor`.")]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
 
 

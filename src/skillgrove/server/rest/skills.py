@@ -6,12 +6,12 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
 from skillgrove import api
-from skillgrove.delivery import resources
+from skillgrove.delivery import bundles, resources
 from skillgrove.delivery.library import Library
-from skillgrove.delivery.view import MAX_QUERY_LENGTH, Revision
+from skillgrove.delivery.view import Revision, View
 from skillgrove.server.gate import actor_of
 from skillgrove.server.rest.caching import etag_of, json_read
-from skillgrove.server.rest.parameters import NOT_MODIFIED, Name
+from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Name, PageSize, Words
 
 
 def routes(library: Library) -> APIRouter:
@@ -21,15 +21,15 @@ def routes(library: Library) -> APIRouter:
     async def list_skills(
         request: Request,
         surface: Annotated[Literal["mcp", "agent", ""], Query(description="Only skills for this surface.")] = "",
-        q: Annotated[str, Query(max_length=MAX_QUERY_LENGTH, description="Words to search for.")] = "",
-        limit: Annotated[int | None, Query(ge=1, description="The size of a page.")] = None,
-        cursor: Annotated[str, Query(description="The last page's `next_cursor`.")] = "",
+        q: Annotated[Words, Query(description="Words to search for.")] = "",
+        limit: PageSize = None,
+        cursor: Cursor = "",
     ) -> Response:
         """Every skill that the caller may see, by name; with `q`, the matches, best first."""
         library.require_entry(actor_of(request))
         view = library.view(actor_of(request), surface or None)
         page = await view.page(q, limit, cursor)
-        data, next_cursor = [_summary(revision) for revision in page.skills], page.cursor_after(len(page.skills))
+        data, next_cursor = [_summary(view, revision) for revision in page.skills], page.cursor_after(len(page.skills))
         etag = etag_of(msgspec.json.encode((data, page.total, next_cursor)))
         return json_read(view, api.SkillList(data=data, etag=etag, total=page.total, next_cursor=next_cursor), etag)
 
@@ -48,7 +48,7 @@ def routes(library: Library) -> APIRouter:
             version=revision.number,
             checksum=manifest.checksum,
             resources=resources.supporting_paths(manifest),
-            tools=list(manifest.traits.tools),
+            tools=bundles.tool_names(view.toolbox, manifest.traits),
             models=manifest.traits.models,
         )
         if resource:
@@ -62,13 +62,13 @@ def routes(library: Library) -> APIRouter:
     return router
 
 
-def _summary(revision: Revision) -> api.SkillSummary:
+def _summary(view: View, revision: Revision) -> api.SkillSummary:
     manifest = revision.manifest
     return {
         "name": manifest.name,
         "description": manifest.description,
         "surfaces": list(manifest.traits.surfaces),
-        "tools": list(manifest.traits.tools),
+        "tools": bundles.tool_names(view.toolbox, manifest.traits),
         "models": manifest.traits.models,
         "resources": resources.supporting_paths(manifest),
         "version": revision.number,

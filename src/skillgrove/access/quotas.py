@@ -1,0 +1,39 @@
+"""Limits on a token's upstream calls. Counts are in the store, so they hold across restarts and processes."""
+
+import math
+import time
+from datetime import UTC, datetime
+
+from skillgrove.api import timestamp
+from skillgrove.errors import SkillgroveError
+from skillgrove.storage import call_counts
+from skillgrove.storage.accounts import Token
+from skillgrove.storage.call_counts import Count
+from skillgrove.storage.database import Database
+
+
+def charge(database: Database, token: Token) -> None:
+    """Count one call, or refuse it. A minute runs from its first call; a month is a calendar month in UTC."""
+    with database.write() as connection:
+        now, before, after = time.time(), call_counts.load(connection, token.id), {}
+        # The month first: when both are used up, it is the one that says when a retry can work.
+        periods = ("month", token.quota.per_month, _next_month(now)), ("minute", token.quota.per_minute, now + 60)
+        for period, limit, ends_at in periods:
+            if limit is not None:
+                count = before[period] if period in before and before[period].ends_at > now else Count(ends_at, 0)
+                if count.calls >= limit:
+                    raise _refusal(period, limit, count.ends_at, now)
+                after[period] = Count(count.ends_at, count.calls + 1)
+        call_counts.save(connection, token.id, after)
+
+
+def _next_month(now: float) -> float:
+    today = datetime.fromtimestamp(now, UTC)
+    return datetime(today.year + today.month // 12, today.month % 12 + 1, 1, tzinfo=UTC).timestamp()
+
+
+def _refusal(period: str, limit: int, ends_at: float, now: float) -> SkillgroveError:
+    wait, at = math.ceil(ends_at - now), timestamp(math.ceil(ends_at))
+    message = f"This token has used its quota of {limit:,} a {period}, so the call was not made."
+    hint = f"Retry in {wait} seconds, at {at}. Finding and loading skills and tools is not counted."
+    return SkillgroveError("quota_exceeded", message, hint, retry_after=wait)

@@ -1,0 +1,185 @@
+"""`skillgrove tools` and `skillgrove models`."""
+
+import json as json_text
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
+
+from skillgrove import api
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, absolute
+from skillgrove.cli.output import count, own_command, say, say_diff, say_json, table
+from skillgrove.errors import SkillgroveError
+
+if TYPE_CHECKING:
+    from skillgrove.client.rest import Client
+    from skillgrove.server.local_tools import LocalTools
+
+_STATUSES = {
+    "withheld": ("withheld", "yellow"),
+    "refused": ("refused by the scan", "bold red"),
+    "accepted": ("accepted", "green"),
+}
+
+
+@Parameter(name="*", group=Group("Without a server", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Store:
+    local: bool = False
+    """Use the store of this machine's last run with upstreams. It is the default when there is no server to ask."""
+    mcp_config: Path | None = None
+    """Use the store of the last run with this file. Unless that is still going, its upstreams are checked now."""
+    data_dir: Path | None = None
+    """Use this store."""
+
+
+_LAST_STORE = Store()
+
+
+def status(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = _LAST_STORE) -> None:
+    """Show each upstream's health and last error."""
+    with _open(server, store) as tools:
+        found = tools.tool_status()
+    if json:
+        return say_json({"upstreams": found["data"], "file_error": found["file_error"], "unknown": found["unknown"]})
+    rows = [
+        (u["name"], u["state"], u["tools"], u["withheld"], u["transport"] or "", u["protocol"] or "", u["since"] or "")
+        for u in found["data"]
+    ]
+    head = [("UPSTREAM", "STATE", "TOOLS", "WITHHELD", "TRANSPORT", "PROTOCOL", "SINCE")] if rows else []
+    table(head + rows, empty="There are no upstreams. Start Skillgrove with --mcp-config FILE.", clip=False)
+    if found["file_error"]:
+        say(("\nThe last edit of the file is not in use: ", "bold red"), found["file_error"])
+    for upstream in found["data"]:
+        when = f"Last error, at {upstream['last_error_at']}: " if upstream["last_error_at"] else ""
+        for remark in filter(None, (upstream["last_error"] and when + upstream["last_error"], *upstream["warnings"])):
+            say((f"\n{upstream['name']}: ", "bold"), remark.replace("\n", "\n    "))
+    if found["unknown"]:
+        say(("\nSkills that name tools or models that are not here:", "bold"))
+        table([(f"  {row['skill']}", ", ".join((*row["tools"], *row["models"]))) for row in found["unknown"]])
+    return None
+
+
+def list_tools(
+    *query: str,
+    limit: int | None = None,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+    store: Store = _LAST_STORE,
+) -> None:
+    """List or search the upstream tools.
+
+    Args:
+        query: Keywords, server:NAME, skill:NAME or select:a,b.
+        limit: The most tools to show.
+    """
+    with _open(server, store) as tools:
+        found = tools.tools(" ".join(query), limit)
+    if json:
+        return say_json({"tools": found["data"], "missing": found["missing"]})
+    rows = [(t["name"], "read-only" * t["read_only"], t["definition"].get("description") or "") for t in found["data"]]
+    table(rows, empty="No tool matches." if query else "There are no tools.")
+    return say(f"Not found: {', '.join(found['missing'])}", err=True) if found["missing"] else None
+
+
+def show(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = _LAST_STORE) -> None:
+    """Show a tool's definition.
+
+    Args:
+        name: Such as github__create_issue.
+    """
+    with _open(server, store) as tools:
+        tool = tools.tool(name)
+    say_json(tool) if json else say(json_text.dumps(tool["definition"], indent=2, ensure_ascii=False))
+
+
+def changes(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = _LAST_STORE) -> None:
+    """Show the definitions that wait for approval, and those accepted in the last 30 days, with their diffs."""
+    with _open(server, store) as tools:
+        found = tools.tool_changes()
+    if json:
+        return say_json({"changes": found})
+    for change in found:
+        say((change["name"], "bold"), f"  {change['change']} at {change['at']}, ", _STATUSES[change["status"]])
+        for kind, users in (("Skills", change["skills"]), ("Trees", change["trees"])):
+            if users:
+                say(f"{kind} that use it: {', '.join(users)}")
+        for finding in change["findings"]:
+            say((f"Scan {finding['severity']}: ", "yellow"), f"{finding['message']} [{finding['code']}]")
+        say_diff(change["diff"] + "\n")
+    if exact := [f"{c['name']}@{c['digest'][7:19]}" for c in found if c["status"] == "withheld"]:
+        say(f"To approve exactly these: {own_command()} tools approve {shlex.join([*exact, *_place(server, store)])}")
+    return None if found else say("No definition has changed.", err=True)
+
+
+def approve(
+    *names: str,
+    every: Annotated[bool, Parameter(name="--all", allow_config=False)] = False,
+    reason: str | None = None,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+    store: Store = _LAST_STORE,
+) -> None:
+    """Serve definitions that were changed or added.
+
+    Args:
+        names: A tool, an upstream, or a pattern. NAME@DIGEST holds only for the definition that you looked at.
+        every: Approve all that wait, except what the scan refuses.
+        reason: Why a tool that the scan refuses is safe.
+    """
+    if not (names or every):
+        raise SkillgroveError("invalid_request", "Nothing was named.", "Name tools or upstreams, or give --all.")
+    with _open(server, store, connect=False) as tools:
+        approved = tools.approve_tools([*names, *["*"] * every], reason)
+        left = [change["name"] for change in tools.tool_changes() if change["status"] != "accepted"]
+    if json:
+        return say_json({"approved": approved, "waiting": left})
+    say(f"Approved {', '.join(change['name'] for change in approved) or 'nothing'}.")
+    return say(f"Still withheld: {count(len(left), 'definition')}.") if left else None
+
+
+def models(*query: str, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """List or search a server's model catalog.
+
+    Args:
+        query: An intent, or keywords.
+    """
+    with server.client() as client:
+        found = client.models(" ".join(query))
+    if json:
+        return say_json({"models": found})
+    return table([(m["id"], ", ".join(m["intents"]), _limits(m)) for m in found], empty="No model matches.", clip=False)
+
+
+def _limits(model: api.Model) -> str:
+    return " ".join(f"{key}={json_text.dumps(value, ensure_ascii=False)}" for key, value in model["limits"].items())
+
+
+def _place(server: Server, store: Store) -> list[str]:
+    options = {"--url": server.url, "--mcp-config": store.mcp_config, "--data-dir": store.data_dir}
+    return [word for name, value in options.items() if value for word in (name, str(value))] + ["--local"] * store.local
+
+
+@contextmanager
+def _open(server: Server, store: Store, *, connect: bool = True) -> "Iterator[Client | LocalTools]":
+    from skillgrove.client import logins
+
+    if store == _LAST_STORE and (server.url or logins.load().default):
+        try:
+            with server.client() as client:
+                yield client
+        except SkillgroveError as error:
+            if error.code not in ("unreachable", "insufficient_scope"):
+                raise
+            hint = f"{error.hint} For the upstreams of this machine's own last run, add --local."
+            raise SkillgroveError(error.code, error.message, hint) from error
+    else:
+        from skillgrove.server.local_tools import open_tools
+
+        with open_tools(absolute(store.data_dir), absolute(store.mcp_config), connect=connect) as tools:
+            say((f"Upstreams of {tools.source}.", "dim"), err=True)
+            yield tools

@@ -1,0 +1,35 @@
+"""Calling an upstream tool, by any of the three ways."""
+
+from typing import Any, Literal
+
+from skillgrove.access import policy
+from skillgrove.delivery import bundles
+from skillgrove.delivery.view import LONG_WAIT, View
+from skillgrove.errors import SkillgroveError
+from skillgrove.upstreams.calls import ProgressFnT
+from skillgrove.upstreams.toolbox import Tool
+
+__all__ = ["ProgressFnT", "Way", "call"]
+
+Way = Literal["call_tool", "call_read_tool", "direct"]
+
+
+async def call(
+    view: View, way: Way, name: str, arguments: dict[str, Any], progress: ProgressFnT | None
+) -> dict[str, Any]:
+    if way != "direct":
+        policy.require(view.actor, "read")
+    found = view.toolbox.find(name)
+    if not (found and found[0].name == name):  # It may belong to an upstream that is still starting.
+        view = await view.settled(bundles.servers_for(view.toolbox, [name]), LONG_WAIT)
+
+    def vet(known: Tool) -> Tool:
+        tool = bundles.require_served(bundles.require_tool(view.renewed().toolbox, known.name))
+        if tool.direct and way != "direct":
+            message = f"{tool.name} cannot be called through {way}, so that the client can ask about each call."
+            raise SkillgroveError("call_directly", message, f"Call {tool.name} itself: it is in your list of tools.")
+        if way == "call_read_tool" and not tool.read_only:
+            raise SkillgroveError("not_read_only", f"{tool.name} is not marked read-only.", "Use call_tool.")
+        return tool
+
+    return await view.parts.caller.call(view.actor, bundles.require_tool(view.toolbox, name), vet, arguments, progress)

@@ -1,0 +1,38 @@
+"""Reading the model catalog."""
+
+from typing import Any
+
+from skillgrove.api import Model
+from skillgrove.delivery import paging
+from skillgrove.delivery.catalog import position_in
+from skillgrove.delivery.suggestions import did_you_mean
+from skillgrove.delivery.view import View
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.findings import excerpt
+from skillgrove.packages.names import slug
+
+
+async def search(view: View, query: str) -> list[Model]:
+    """Those for exactly that intent, in the file's order, then other matches. With no query, all."""
+    models = view.models
+    if not (query.strip() and models):
+        return list(models.values())
+    ranked, _ = await view.parts.models.search(query, len(models), keys=models)
+    wanted = slug(query) or query.strip()
+    exact = [key for key, model in models.items() if wanted in (slug(i) or i for i in model["intents"])]
+    return [models[key] for key in dict.fromkeys((*exact, *ranked)) if key in models]
+
+
+async def page(view: View, query: str, cursor: str | None) -> dict[str, Any]:
+    found, start = await search(view, query), position_in(cursor)
+    shown = paging.fitting(found[start:], paging.MAX_RESULT_BYTES - 400)
+    end = start + len(shown)
+    answer = {"models": shown, "total": len(found), "next_cursor": f"rank:{end}" if end < len(found) else None}
+    return answer if found else answer | {"note": "No model matches. With no query, all are listed."}
+
+
+def get(view: View, model_id: str) -> Model:
+    if model := view.models.get(model_id.strip()):
+        return model
+    hint = f"{did_you_mean(model_id, view.models)}Search the models to see their ids."
+    raise SkillgroveError("model_not_found", f"There is no model with the id {excerpt(model_id)}.", hint)

@@ -1,0 +1,89 @@
+"""Finding tools: by `select:`, `skill:`, `server:` and keywords."""
+
+import re
+from dataclasses import dataclass, field
+
+from skillgrove.delivery import bundles
+from skillgrove.delivery.catalog import position_in
+from skillgrove.delivery.view import LONG_WAIT, SHORT_WAIT, View
+from skillgrove.upstreams.toolbox import Server, Tool
+
+_SELECT = re.compile(r"\s*select:(.*)", re.IGNORECASE | re.DOTALL)
+_FILTER = re.compile(r"(?:^|(?<=\s))(skill|server): *([^\s,]+(?:, *[^\s,]+)*)", re.IGNORECASE)
+_QUOTES = "\"'`[] \t\r\n"
+
+
+@dataclass(slots=True)
+class Query:
+    selected: list[str] = field(default_factory=list)
+    skills: list[str] = field(default_factory=list)
+    servers: list[str] = field(default_factory=list)
+    words: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    view: View
+    """As it stood once the upstreams that matter had started."""
+    tools: list[Tool]
+    """From `start` on: all the rest of a listing, or one page of a ranking."""
+    start: int
+    total: int
+    missing: list[str]
+    servers: list[Server]
+    """Those that the query named."""
+
+    def cursor_after(self, count: int) -> str | None:
+        return f"rank:{self.start + count}" if count and self.start + count < self.total else None
+
+
+def parse(text: str) -> Query:
+    if select := _SELECT.fullmatch(text):
+        return Query(selected=_names(select[1]))
+    query = Query(words=_FILTER.sub("", text).strip())
+    for kind, names in _FILTER.findall(text):
+        (query.skills if kind.lower() == "skill" else query.servers).extend(_names(names))
+    return query
+
+
+async def find(view: View, query: Query, limit: int, cursor: str | None) -> Found:
+    """Names add up, and keywords then rank within them. With neither, every tool by name."""
+    start, view = position_in(cursor), await _settled(view, query)
+    toolbox = view.toolbox
+    references = [*_spelt_apart(view, query.selected), *(f"{name}__*" for name in query.servers)]
+    bundle = bundles.gather(toolbox, references)
+    for name in query.skills:
+        own = bundles.bundle_of(toolbox, view.skill(name, "model").traits)
+        bundle.tools |= own.tools
+        bundle.missing |= own.missing
+    is_confined = bool(query.selected or query.skills or query.servers)
+    within = bundle.tools if is_confined else toolbox.served
+    if query.words and within:
+        is_whole = not is_confined and view.sees_every_tool
+        names, total = await view.parts.tools.search(query.words, start + limit, keys=None if is_whole else within)
+        tools = [within[name] for name in names[start:] if name in within]
+    else:
+        tools, total = [*within.values()][start:], len(within)
+    named = [server for name in query.servers if (server := toolbox.server(name))]
+    missing = [name.removesuffix("__*") if name[:-3] in query.servers else name for name in bundle.missing]
+    return Found(view, tools, start, total, missing, named)
+
+
+async def _settled(view: View, query: Query) -> View:
+    traits = [view.skill(name, "model").traits for name in query.skills]
+    references = [*query.selected, *(f"{name}__*" for name in query.servers)]
+    references += [reference for own in traits for reference in (*own.tools, *own.mentions)]
+    toolbox = view.toolbox
+    if not (references or traits):
+        return await view.settled(toolbox.servers, SHORT_WAIT if toolbox.served else LONG_WAIT)
+    needed = bundles.servers_for(toolbox, references)
+    return await view.settled(needed, SHORT_WAIT if all(toolbox.servers[p].tools for p in needed) else LONG_WAIT)
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, (name.strip(_QUOTES) for name in text.split(",")))))
+
+
+def _spelt_apart(view: View, names: list[str]) -> list[str]:
+    """Spaces separate names too, unless they are part of one."""
+    return [part for name in names for part in ([name] if view.toolbox.find(name) else name.split())]

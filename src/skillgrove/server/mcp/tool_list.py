@@ -1,0 +1,107 @@
+"""`tools/list`: our own tools' definitions, and the upstream tools that a caller is shown."""
+
+from typing import Any
+
+from mcp_types import methods
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
+
+from skillgrove.delivery.instructions import server_index
+from skillgrove.delivery.view import SHORT_WAIT, Tool, View
+
+Definition = dict[str, Any]
+
+_READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
+_CURSOR = {"type": "string", "description": "The last page's next_cursor."}
+_CALL = {"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": True}}
+
+
+def _tool(description: str, properties: Definition, *required: str, annotations: Definition = _READ_ONLY) -> Definition:
+    schema = {"type": "object", "properties": properties, **({"required": list(required)} if required else {})}
+    return {"description": description, "inputSchema": schema, "annotations": annotations}
+
+
+_OF_SKILLS = {
+    "list_skills": _tool(
+        "Find skills: written procedures for specific tasks. Call this before any non-trivial work, with a query "
+        "that describes the task. Returns names and descriptions, best first; with no query, all by name.",
+        {
+            "query": {"type": "string", "description": "A few words about the task."},
+            "limit": {"type": "integer", "minimum": 1},
+            "cursor": _CURSOR,
+        },
+    ),
+    "load_skill": _tool(
+        "Load a skill's instructions, then follow them. The result has the schemas of its tools, and lists its other "
+        "files under `resources`; load one when the instructions call for it.",
+        {
+            "name": {"type": "string"},
+            "resource": {"type": "string", "description": "A file's path, to load that file instead."},
+            "offset": {"type": "integer", "minimum": 0, "description": "The last page's next_offset."},
+            "download": {"type": "boolean", "description": "Also get the skill's files, to run its scripts."},
+        },
+        "name",
+    ),
+}
+_OF_UPSTREAMS = {
+    "tool_search": _tool(
+        "Find tools and get their schemas, to use with call_tool. Servers: ",
+        {
+            "query": {"type": "string", "description": "Keywords, server:NAME, skill:NAME or select:name1,name2"},
+            "limit": {"type": "integer", "minimum": 1},
+            "cursor": _CURSOR,
+        },
+        "query",
+    ),
+    "call_tool": _tool(
+        "Call a tool from tool_search or load_skill, with arguments that fit its inputSchema.",
+        _CALL,
+        "name",
+        annotations={"readOnlyHint": False, "destructiveHint": True},
+    ),
+    "call_read_tool": _tool(
+        "As call_tool, for tools with readOnlyHint. Prefer it for those.",
+        _CALL,
+        "name",
+        annotations={"readOnlyHint": True},
+    ),
+}
+_OF_MODELS = {
+    "search_models": _tool(
+        "Find models by intent or keyword, with their limits. With no query, all.",
+        {"query": {"type": "string"}, "cursor": _CURSOR},
+    ),
+    "get_model": _tool("Get a model's limits. Check them before using it.", {"id": {"type": "string"}}, "id"),
+}
+
+
+def own_tools(view: View) -> list[Definition]:
+    tools = dict(_OF_SKILLS)
+    if view.toolbox.servers:
+        search = _OF_UPSTREAMS["tool_search"]
+        description = search["description"] + server_index(view.toolbox)
+        tools |= _OF_UPSTREAMS | {"tool_search": search | {"description": description}}
+    if view.models:
+        tools |= _OF_MODELS
+    return [{"name": name, **definition} for name, definition in tools.items()]
+
+
+def lean(view: View) -> list[Definition]:
+    return own_tools(view) + [_valid(tool) for tool in view.toolbox.served.values() if tool.direct]
+
+
+async def tools_for(view: View, *, whole: bool) -> list[Definition]:
+    awaited = [prefix for prefix, server in view.toolbox.servers.items() if whole or server.has_direct]
+    view = await view.settled(awaited, SHORT_WAIT)
+    return own_tools(view) + [_valid(tool) for tool in view.toolbox.served.values()] if whole else lean(view)
+
+
+def _valid(tool: Tool) -> Definition:
+    """Clients reject the whole list over one bad tool, so such a tool is listed with less. tool_search has it whole."""
+    least = {"name": tool.name, "description": tool.description, "inputSchema": {"type": "object"}}
+    for definition in (tool.listed, least | {"inputSchema": tool.schema}):
+        try:
+            methods.validate_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [definition]})
+        except ValueError:
+            continue
+        return definition
+    return least

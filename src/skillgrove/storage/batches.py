@@ -1,0 +1,58 @@
+"""Records that are written a batch at a time, so that no request waits for the disk."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from sqlalchemy import Connection
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+_MOST_WAITING = 100_000
+
+
+class Batches(Generic[_T]):
+    """What cannot be written is kept for the next try."""
+
+    def __init__(self, database: Database, write: Callable[[Connection, list[_T]], None], seconds: float) -> None:
+        self._database = database
+        self._write = write
+        self._seconds = seconds
+        self._waiting: list[_T] = []
+        self._flushing = threading.Lock()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="skillgrove-batches", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= _MOST_WAITING
+
+    def add(self, record: _T) -> None:
+        self._waiting.append(record)
+
+    def flush(self) -> None:
+        with self._flushing:
+            if batch := self._waiting.copy():
+                with self._database.write() as connection:
+                    self._write(connection, batch)
+                del self._waiting[: len(batch)]
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        complaint, is_last = "", False
+        while not is_last:
+            is_last = self._closed.wait(self._seconds)
+            try:
+                self.flush()
+            except SkillgroveError as error:
+                if complaint != (complaint := error.message):
+                    log.warning("Records are not being written. %s %s", error.message, error.hint)

@@ -1,0 +1,131 @@
+"""The one path of every upstream call: authorise the tool, check the arguments, count, forward, and audit."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+import anyio
+from mcp_types import SERVER_INFO_META_KEY
+
+from skillgrove.access import policy, quotas
+from skillgrove.access.audit import AuditLog
+from skillgrove.access.policy import Actor
+from skillgrove.errors import SkillgroveError
+from skillgrove.storage.database import Database
+from skillgrove.upstreams.failures import UpstreamError
+from skillgrove.upstreams.gateway import Gateway
+from skillgrove.upstreams.link import Link, ProgressFnT, ReplyError
+from skillgrove.upstreams.toolbox import Tool
+from skillgrove.upstreams.upstream import Upstream
+
+__all__ = ["Caller", "ProgressFnT"]
+
+_MAY_HAVE_RUN = "The call may have run, and was not sent again. Check its effect before you repeat it."
+_NOT_SENT = "The call was not sent. Try again shortly; `skillgrove tools status` tells an admin more."
+
+
+class Caller:
+    def __init__(self, gateway: Gateway, database: Database, audit_log: AuditLog) -> None:
+        self._gateway = gateway
+        self._database = database
+        self._audit_log = audit_log
+
+    async def call(
+        self,
+        actor: Actor,
+        tool: Tool,
+        vet: Callable[[Tool], Tool],
+        arguments: dict[str, Any],
+        progress: ProgressFnT | None,
+    ) -> dict[str, Any]:
+        """The upstream's result. `vet` gives the tool as it stands now, or refuses it."""
+        started, outcome = time.monotonic(), "cancelled"
+        self._audit_log.require_room()
+        try:
+            policy.require(actor, "call")
+            result = await _Call(self._database, actor, tool, vet, arguments, progress).make(self._gateway)
+            outcome = "tool_error" if result.get("isError") else "ok"
+            return result
+        except SkillgroveError as error:
+            outcome = error.code
+            raise
+        finally:
+            milliseconds = round((time.monotonic() - started) * 1000)
+            self._audit_log.record_soon(actor, "tool.call", tool.name, outcome=outcome, ms=milliseconds)
+
+
+class _Call:
+    def __init__(
+        self,
+        database: Database,
+        actor: Actor,
+        tool: Tool,
+        vet: Callable[[Tool], Tool],
+        arguments: dict[str, Any],
+        progress: ProgressFnT | None,
+    ) -> None:
+        self._database = database
+        self._tool = tool
+        self._vet = vet
+        self._arguments = arguments
+        self._progress = progress
+        self._uncharged = actor.token if actor.token and actor.token.quota.is_limited else None
+        self._sent_on: Link | None = None
+
+    async def make(self, gateway: Gateway) -> dict[str, Any]:
+        self._vet(self._tool).checker.check(self._arguments)
+        upstream = gateway.upstream(self._tool.server)
+        try:
+            with anyio.move_on_after(upstream.call_seconds):
+                async with upstream.turns:
+                    try:
+                        return await self._send(upstream)
+                    except UpstreamError as error:
+                        if not (error.unsent and self._sent_on):
+                            raise
+                        return await self._send(upstream)
+            seconds = f"{upstream.call_seconds:g} seconds"
+            if self._sent_on:
+                raise UpstreamError("upstream_timeout", f"did not answer within {seconds}")
+            raise UpstreamError("upstream_timeout", f"could not take the call within {seconds}")
+        except UpstreamError as error:
+            raise self._explained(upstream, error) from None
+
+    async def _send(self, upstream: Upstream) -> dict[str, Any]:
+        self._sent_on = None
+        link = await upstream.link()
+        # While this call waited, the upstream may have started and shown another definition.
+        if (tool := self._vet(self._tool)) is not self._tool:
+            tool.checker.check(self._arguments)
+        if token := self._uncharged:
+            await asyncio.to_thread(quotas.charge, self._database, token)
+            self._uncharged = None
+        self._sent_on = link
+        upstream.calls += 1
+        try:
+            result = await link.call(tool.own_name, tool.schema, self._arguments, self._progress)
+        except UpstreamError as error:
+            if error.unsent:
+                link.lose(error)
+            raise
+        finally:
+            upstream.calls -= 1
+        # Which server answered is a fact about one hop, and we are the next.
+        if isinstance(meta := result.get("_meta"), dict) and meta.pop(SERVER_INFO_META_KEY, None) and not meta:
+            del result["_meta"]
+        return upstream.masker.value(result) if result.get("isError") else result
+
+    def _explained(self, upstream: Upstream, error: UpstreamError) -> SkillgroveError:
+        subject = f"The upstream {upstream.prefix!r}"
+        if isinstance(error, ReplyError) and self._sent_on:
+            reply = upstream.masker.value(error.reply)
+            message = f"{subject} {error.message}: {reply['message'][:4000]}"
+            return SkillgroveError(error.code, message, "If it is about the arguments, correct them.", reply=reply)
+        if self._sent_on is None or error.unsent:
+            code = "upstream_timeout" if error.code == "upstream_timeout" else "upstream_unavailable"
+            return SkillgroveError(code, f"{subject} {error.message}.", _NOT_SENT)
+        if not error.hint:
+            upstream.note(error)
+            self._sent_on.stale.set()  # Check on its health.
+        return SkillgroveError(error.code, f"{subject} {error.message}.", error.hint or _MAY_HAVE_RUN)

@@ -1,0 +1,142 @@
+"""An upstream that does as it is told, odd or not. It uses no SDK, so that it can send anything.
+
+It takes a folder, where it reads `spec.json` and appends each message that it gets to `log.jsonl`. With a port too,
+it speaks HTTP. What a call does depends on its arguments, whichever tool it names.
+"""
+
+import json
+import os
+import sys
+import threading
+import time
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+FOLDER = Path(sys.argv[1])
+WRITING = threading.Lock()
+SESSIONS = set()
+REPLIES = {}
+
+
+def spec():
+    return json.loads((FOLDER / "spec.json").read_text())
+
+
+def log(message, **more):
+    with WRITING, open(FOLDER / "log.jsonl", "a") as file:
+        file.write(json.dumps({**message, **more, "pid": os.getpid()}) + "\n")
+
+
+def send(message):
+    with WRITING:
+        sys.stdout.write((message if isinstance(message, str) else json.dumps(message)) + "\n")
+        sys.stdout.flush()
+
+
+def call(params):
+    told = params["arguments"]
+    time.sleep(told.get("sleep", 0))
+    if "exit" in told:
+        os._exit(told["exit"])
+    if token := params.get("_meta", {}).get("progressToken"):
+        send({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": token, "progress": 1}})
+        time.sleep(0.2)
+    if "ask" in told:
+        send({"jsonrpc": "2.0", "id": "asked", "method": told["ask"], "params": {}})
+        while "asked" not in REPLIES:
+            time.sleep(0.01)
+        return {"result": {"content": [{"type": "text", "text": json.dumps(REPLIES.pop("asked"))}], "isError": True}}
+    if "error" in told:
+        return {"error": told["error"]}
+    if "requestState" in params:
+        return {"result": {"content": [{"type": "text", "text": params["requestState"]}]}}
+    text = "x" * told["size"] if "size" in told else json.dumps([params["name"], told])
+    return {"result": told.get("result") or {"content": [{"type": "text", "text": text}]}}
+
+
+def answer(message):
+    method, params, now = message["method"], message.get("params", {}), spec()
+    opening = {"capabilities": {"tools": {}}, "instructions": now.get("instructions", "")}
+    if method == "initialize" and not now.get("modern"):
+        reply = {"result": {**opening, "protocolVersion": "2025-06-18", "serverInfo": {"name": "m", "version": "1"}}}
+    elif method == "server/discover" and now.get("modern"):
+        reply = {"result": {**opening, "supportedVersions": ["2026-07-28"], "ttlMs": 0, "cacheScope": "private"}}
+    elif method == "tools/list":
+        start, size = int(params.get("cursor", 0)), now.get("page", 10**6)
+        reply = {"result": {"tools": now["tools"][start : start + size]}}
+        if start + size < len(now["tools"]) or now.get("endless"):
+            reply["result"]["nextCursor"] = str(start + size if start + size < len(now["tools"]) else start)
+    elif method == "tools/call":
+        reply = call(params)
+    else:
+        reply = {"error": {"code": -32601, "message": "Unknown method."}}
+    if now.get("modern") and "result" in reply:
+        reply["result"].setdefault("resultType", "complete")
+    return {**reply, "jsonrpc": "2.0", "id": message["id"]}
+
+
+def announce_changes():
+    last = spec()
+    while True:
+        time.sleep(0.03)
+        if last != (last := spec()):
+            send({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+
+
+def over_stdio():
+    log({"method": "started"}, env=dict(os.environ))
+    print(spec().get("complaint", ""), file=sys.stderr, flush=True)
+    if "exit" in spec():
+        sys.exit(spec()["exit"])
+    send("Starting the mock server...")
+    threading.Thread(target=announce_changes, daemon=True).start()
+    for line in sys.stdin:
+        log(message := json.loads(line))
+        if "method" not in message:
+            REPLIES[message["id"]] = message
+        elif "id" in message and not spec().get("silent"):
+            threading.Thread(target=lambda asked=message: send(answer(asked)), daemon=True).start()
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if refusal := spec().get("refuse"):
+            return self.reply(refusal["status"], b"No.", refusal.get("headers", {}))
+        headers = {"content-type": "application/json"}
+        if message["method"] == "initialize":
+            SESSIONS.add(session := uuid.uuid4().hex)
+            headers["mcp-session-id"] = session
+        elif not spec().get("modern") and self.headers["mcp-session-id"] not in SESSIONS:
+            return self.reply(404 if self.headers["mcp-session-id"] else 400, b"", {})
+        log(message, headers={name.lower(): value for name, value in self.headers.items()})
+        if message.get("params", {}).get("arguments", {}).get("forget"):
+            SESSIONS.clear()
+        if "id" not in message:
+            return self.reply(202, b"", {})
+        return self.reply(200, json.dumps(answer(message)).encode(), headers)
+
+    def do_GET(self):
+        self.reply(405, b"", {})
+
+    def reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {**headers, "content-length": len(body)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+if sys.argv[2:]:
+    Handler.disable_nagle_algorithm = True
+    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[2])), Handler)
+    print(server.server_port, flush=True)
+    server.serve_forever()
+else:
+    over_stdio()
