@@ -43,12 +43,12 @@ class FollowedFile(Generic[_T]):
         self.path = path
         self.error: SkillgroveError | None = None
         self._read = read
-        self._taken = self._seen = self._stamp()
+        self._taken = self._seen = stamp_of(path)
         self.content = read(path) if path else empty
 
     def refresh(self) -> bool:
         """Whether the content is new. An edit is taken once it is unchanged between two calls, so never half saved."""
-        earlier, self._seen = self._seen, self._stamp()
+        earlier, self._seen = self._seen, stamp_of(self.path)
         if self.path is None or self._seen != earlier or self._seen == self._taken:
             return False
         self._taken, before = self._seen, self.content
@@ -59,9 +59,11 @@ class FollowedFile(Generic[_T]):
             raise
         return self.content != before
 
-    def _stamp(self) -> tuple[int, ...] | None:
-        try:
-            status = self.path.stat() if self.path else None
-        except OSError:
-            return None
-        return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+def stamp_of(path: Path | str | None) -> tuple[int, ...] | None:
+    """It changes whenever the file does."""
+    try:
+        status = os.stat(path) if path else None
+    except OSError:
+        return None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

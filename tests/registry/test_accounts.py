@@ -12,7 +12,7 @@ def test_a_token_is_recognisable_hashed_and_shown_once(machine, tmp_path):
     elsewhere = [
         server.get("/v1/tokens").body,
         server.get("/v1/audit").body,
-        *(f.read_bytes() for f in tmp_path.iterdir()),
+        *(f.read_bytes() for f in tmp_path.rglob("*") if f.is_file()),
     ]
     assert not any(made["token"][4:].encode() in text for text in elsewhere)
     report = machine.json("validate", write_skill(machine.home, "demo", body=made["token"]), expect=1)

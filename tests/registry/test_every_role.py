@@ -17,6 +17,8 @@ WAIVER = REASON | {"code": "scan.credential", "file": "x", "digest": "sha256:" +
 
 SKILL_READS = [SKILL, f"{SKILL}/revisions", f"{SKILL}/diff", SKILL + INDEX]
 SKILL_READS += [REVISION, REVISION + "/files/{path}", f"{REVISION}/archive.zip"]
+TREE = "/v1/trees/{tree}"
+TREE_READS = ["", "/catalog", "/plan", "/diff", "/skills/{node}", "/skills/{node}/files/{path}", INDEX]
 # Method, route, body, and who may. Each role gets a skill, a user, a token and a waiver of its own to work on.
 OPERATIONS = [
     *(("GET", route, None, ANYONE) for route in ("/healthz", "/readyz", "/v1/skills", INDEX)),
@@ -27,6 +29,15 @@ OPERATIONS = [
     ("POST", "/v1/tokens", {"name": "calls", "scopes": ["call"]}, ADMINS),
     ("DELETE", "/v1/tokens/{id}", None, ADMINS),
     ("POST", "/v1/skills/new-{name}/revisions", zipped({"SKILL.md": skill_text("x")}), PUBLISHERS),
+    ("GET", "/v1/trees", None, ANYONE),
+    *(("GET", TREE + route, None, SIGNED_IN) for route in TREE_READS),
+    ("POST", f"{TREE}/next", {}, SIGNED_IN),
+    ("POST", "/v1/trees/new-{name}/revisions", b"nodes: {open: }", PUBLISHERS),
+    ("POST", f"{TREE}/revisions", b"nodes: {open: open@1}", OWNERS),
+    ("POST", f"{TREE}/update", {"nodes": ["open"]}, OWNERS),
+    ("POST", f"{TREE}/rollback", {}, OWNERS),
+    ("PATCH", TREE, {"public": True}, OWNERS),
+    ("DELETE", TREE, None, OWNERS),
     ("POST", f"{SKILL}/revisions", zipped({"SKILL.md": skill_text("x")}), MAINTAINERS),
     ("PUT", f"{REVISION}/yank", REASON, MAINTAINERS),
     ("DELETE", f"{REVISION}/yank", None, MAINTAINERS),
@@ -88,6 +99,8 @@ def test_every_operation_against_every_role(server):
     for role in ANYONE:
         for body in ("Do one thing.", "Do another thing."):
             server.push(f"{SECRET}-{role}", body, files={"a.md": "text"}, token=tokens["owner"])
+            tree = f"description: {body}\nnodes: {{step: {SECRET}-{role}}}".encode()
+            server.request("POST", f"/v1/trees/{SECRET}-{role}/revisions", tree, token=tokens["owner"])
         server.request("PATCH", f"/v1/skills/{SECRET}-{role}", {"add_co_owners": ["co-owner"]})
 
     # Those who may see more go first, so that any answer kept for them is there to leak.
@@ -114,15 +127,17 @@ def test_every_operation_against_every_role(server):
         }
         for method, route, body, allowed in OPERATIONS:
             values = {"rev": 1, "path": "a.md", "user": "spare", "ticket": link.split("/")[-2], "file": "x.zip"}
-            values |= {"tool": "shop__echo", "id": ids.get(route.split("/")[-2])}
+            values |= {"node": "step", "tool": "shop__echo", "id": ids.get(route.split("/")[-2])}
             before = server.get("/v1/audit?limit=1").body
-            answer = server.request(method, route.format(name=name, **values), body, token=tokens[role])
+            answer = server.request(method, route.format(name=name, tree=name, **values), body, token=tokens[role])
             expected = (200, 201) if role in allowed else (401, 404) if role == "anonymous" else (403, 404)
             assert answer.status in expected, (role, method, route, answer.body)
             audited = server.get("/v1/audit?limit=1").body != before
-            assert audited == (role in allowed and method != "GET" and body != {"public": False}), (role, method, route)
+            changes = method != "GET" and body != {"public": False} and not route.endswith("/next")
+            assert audited == (role in allowed and changes), (role, method, route)
             if role == "anonymous" and role not in allowed:
-                other = server.request(method, route.format(name="walruz-anonymous", **values), body, token=None)
+                unreal = route.format(name="walruz-anonymous", tree="walruz-anonymous", **values)
+                other = server.request(method, unreal, body, token=None)
                 assert answer.body == other.body.replace(b"walruz", SECRET.encode())
             elif tokens[role] and route.startswith("/v1"):
                 assert answer.headers["cache-control"] == "private, no-store"

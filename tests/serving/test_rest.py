@@ -88,12 +88,16 @@ def test_openapi_is_valid_and_describes_the_real_answers(machine, library, upstr
     upstreams.add("shop")
     (machine.home / "models.yaml").write_text("models: [{id: small}]")
     private = machine.serve(library, "--mcp-config", upstreams.file, "--models", "models.yaml")
+    private.request("POST", "/v1/trees/flow/revisions", b"nodes: {triage: }")
     document = private.get("/openapi.json", token=None).json
     OpenAPIV31SpecValidator(document).validate()
     for template, operations in document["paths"].items():
         if "get" not in operations or "ticket" in template:
             continue
-        answer = private.get(template.format(name="triage", rev=1, path="SKILL.md", tool="echo", id="small") + "?old=1")
+        answer = private.get(
+            template.format(name="triage", rev=1, path="SKILL.md", tool="echo", id="small", tree="flow", node="triage")
+            + "?old=1"
+        )
         assert answer.status == 200, template
         media_type = answer.headers["content-type"]
         schema = operations["get"]["responses"]["200"]["content"][media_type]["schema"]

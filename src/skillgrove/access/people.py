@@ -83,7 +83,8 @@ class People:
                 raise SkillgroveError("forbidden", message, "Revoke those that are not in use.")
             token = accounts.add_token(connection, holder, name, digest_of(secret), grant)
             details = {"id": token.id, "name": name, "scopes": sorted(token.scopes), "expires_at": token.expires_at}
-            audit.record(connection, actor, "token.create", holder.name, **details, quota=token.quota)
+            bounds = {"quota": token.quota, "trees": token.trees and sorted(token.trees)}
+            audit.record(connection, actor, "token.create", holder.name, **details, **bounds)
         return token, secret
 
     def revoke_token(self, actor: Actor, token_id: int) -> list[Token]:

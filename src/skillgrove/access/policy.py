@@ -56,16 +56,45 @@ def token_state(token: Token, now: float) -> str:
 class Clearance:
     """What an actor may see. Actors with equal clearances get equal answers, so caches may key on it."""
 
-    private: bool
+    signed_in: bool
     disk_paths: bool
+    trees: frozenset[str] | None = None
+    """If it is limited to trees, it sees nothing outside them, not even what is public."""
+
+    @property
+    def private(self) -> bool:
+        return self.signed_in and self.trees is None
 
 
 def clearance(actor: Actor) -> Clearance:
-    return Clearance(private="read" in actor.scopes, disk_paths=actor.local)
+    return Clearance("read" in actor.scopes, actor.local, actor.token.trees if actor.token else None)
 
 
 def may_see(cleared: Clearance, *, public: bool) -> bool:
-    return public or cleared.private
+    return cleared.private or (public and cleared.trees is None)
+
+
+def may_open_tree(cleared: Clearance, name: str, number: int, *, public: bool) -> bool:
+    if cleared.trees is None:
+        return may_see(cleared, public=public)
+    return name in cleared.trees or f"{name}@{number}" in cleared.trees
+
+
+def default_tree_revision(cleared: Clearance, name: str) -> int | None:
+    """For a token that is limited to certain revisions of a tree, the last of them stands for the tree."""
+    if cleared.trees is None or name in cleared.trees:
+        return None
+    return max((int(own.partition("@")[2]) for own in cleared.trees if own.startswith(f"{name}@")), default=None)
+
+
+def may_see_old_tree(cleared: Clearance, *, pushed: bool) -> bool:
+    """Of a tree that may be opened. A folder's earlier revisions may be drafts from before it was public."""
+    return cleared.signed_in or pushed
+
+
+def may_use_old_tools(cleared: Clearance, name: str, number: int) -> bool:
+    """Taking a tool out of a tree takes it from the tree's tokens, whichever revision they ask for."""
+    return cleared.trees is None or f"{name}@{number}" in cleared.trees
 
 
 def may_see_revision(cleared: Clearance, *, pushed: bool, served_publicly: bool) -> bool:
@@ -79,7 +108,11 @@ def may_see_provenance(cleared: Clearance) -> bool:
 
 
 def may_see_tools(cleared: Clearance) -> bool:
-    return cleared.private
+    return cleared.signed_in
+
+
+def may_call(actor: Actor) -> bool:
+    return "call" in actor.scopes
 
 
 def may_see_disk_paths(cleared: Clearance) -> bool:
@@ -88,13 +121,19 @@ def may_see_disk_paths(cleared: Clearance) -> bool:
 
 def may_share_answers(cleared: Clearance) -> bool:
     """Whether a shared HTTP cache may keep what this caller is told."""
-    return not cleared.private
+    return not cleared.signed_in
 
 
 def require_entry(actor: Actor, *, anything_public: bool) -> None:
     """A forgotten token must not look like an empty library."""
-    if not may_see(clearance(actor), public=anything_public):
+    if not (anything_public or "read" in actor.scopes):
         raise _token_required("This server has nothing public, so it needs a token.")
+
+
+def require_token_for_tree(actor: Actor) -> None:
+    """For an MCP client that has not found a tree. It signs in only on this answer, which says nothing of the tree."""
+    if "read" not in actor.scopes:
+        raise _token_required("There is no public tree of that name, so this needs a token.")
 
 
 # Writing
@@ -120,12 +159,16 @@ def require_scope(actor: Actor, scope: str) -> Token:
 
 def require_maintainer(actor: Actor, name: str, ownership: Ownership) -> None:
     """To publish to a skill, yank its revisions or change its visibility."""
-    _require_among(actor, name, ownership, (ownership.owner, *ownership.co_owners))
+    _require_among(actor, f"skill {name!r}", ownership.owner, (ownership.owner, *ownership.co_owners))
 
 
 def require_owner(actor: Actor, name: str, ownership: Ownership) -> None:
     """To name a skill's owner and co-owners."""
-    _require_among(actor, name, ownership, (ownership.owner,))
+    _require_among(actor, f"skill {name!r}", ownership.owner, (ownership.owner,))
+
+
+def require_tree_owner(actor: Actor, name: str, owner: str) -> None:
+    _require_among(actor, f"tree {name!r}", owner, (owner,))
 
 
 def require_changeable(user: User) -> None:
@@ -156,6 +199,12 @@ def grant(actor: Actor, holder: User, asked: Grant) -> Grant:
     if excess := wanted - _ceiling(holder):
         message = f"{holder.name} is a {holder.role}, so their tokens cannot have the {min(excess)!r} scope."
         raise SkillgroveError("forbidden", message, "Change their role first, or leave that scope out.")
+    asked = replace(asked, trees=asked.trees or maker.trees)
+    if asked.trees and (excess := wanted - {"read", "call"}):
+        message = f"A token that is limited to trees cannot have the {min(excess)!r} scope."
+        raise SkillgroveError("forbidden", message, "Make a separate token for that.")
+    if maker.trees and any(maker.trees.isdisjoint((t, t.partition("@")[0])) for t in asked.trees or ()):
+        raise SkillgroveError("forbidden", "This token cannot grant a tree that it lacks.", "Ask an admin.")
     if is_admin:
         return replace(asked, scopes=wanted)
     expires_at = min(filter(None, (asked.expires_at, maker.expires_at)), default=None)
@@ -167,7 +216,7 @@ def manageable(actor: Actor, tokens: Sequence[Token]) -> list[Token]:
     own = require_scope(actor, "read")
     if "admin" in actor.scopes:
         return list(tokens)
-    if own.parent_id is None and actor.scopes >= _ROLE_SCOPES[own.user.role]:
+    if own.parent_id is None and own.trees is None and actor.scopes >= _ROLE_SCOPES[own.user.role]:
         return [token for token in tokens if token.user.id == own.user.id]
     return with_descendants(own, tokens)
 
@@ -188,10 +237,10 @@ def _with_implied(scopes: frozenset[str]) -> frozenset[str]:
     return scopes | {"publish"} if "admin" in scopes else scopes
 
 
-def _require_among(actor: Actor, name: str, ownership: Ownership, allowed: Sequence[str]) -> None:
+def _require_among(actor: Actor, subject: str, owner: str, allowed: Sequence[str]) -> None:
     if require_scope(actor, "publish").user.name not in allowed and "admin" not in actor.scopes:
-        hint = f"Ask {ownership.owner} or an admin, or publish under another name."
-        raise SkillgroveError("not_owner", f"The skill {name!r} belongs to {ownership.owner}.", hint)
+        hint = f"Ask {owner} or an admin, or publish under another name."
+        raise SkillgroveError("not_owner", f"The {subject} belongs to {owner}.", hint)
 
 
 def _token_required(message: str) -> SkillgroveError:

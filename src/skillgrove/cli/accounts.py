@@ -100,6 +100,7 @@ def create_token(
     /,
     *,
     scope: Sequence[str] = (),
+    tree: Annotated[Sequence[str], Parameter(allow_config=False)] = (),
     user: str | None = None,
     expires: str = "90d",
     calls_per_minute: int | None = None,
@@ -112,6 +113,7 @@ def create_token(
     Args:
         name: What it is for, such as laptop or ci.
         scope: call, publish or admin, besides read, which every token has. Repeat it for more.
+        tree: Limit it to this tree, or to NAME@REV. Repeat it for more.
         user: Whose it is, if not yours. For admins.
         expires: How long it lasts, such as 12h or 30d; or never.
         calls_per_minute: The most upstream calls that it may make in a minute.
@@ -127,6 +129,7 @@ def create_token(
             name=name,
             user=user,
             scopes=scopes,
+            trees=list(tree) or None,
             expires_in=None if expires == "never" else seconds(expires),
             calls_per_minute=calls_per_minute,
             calls_per_month=calls_per_month,
@@ -193,4 +196,5 @@ def _tokens(tokens: list[api.Token], *, json: bool) -> None:
 
 def _bounds(token: api.Token) -> str:
     quotas = {"minute": token["calls_per_minute"], "month": token["calls_per_month"]}
-    return ", ".join(f"{count(calls, 'call')} a {period}" for period, calls in quotas.items() if calls)
+    calls = (f"{count(most, 'call')} a {period}" for period, most in quotas.items() if most)
+    return ", ".join((*(token["trees"] or ()), *calls))

@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Env
 
 from skillgrove import __version__
-from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, tools, validate
+from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, tools, trees, validate
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
 
@@ -33,6 +33,17 @@ def build_app() -> App:
         "changes": tools.changes,
         "approve": tools.approve,
     }
+    of_trees: Commands = {
+        "push": trees.push,
+        "list": trees.list_trees,
+        "show": trees.show,
+        "plan": trees.plan,
+        "update": trees.update,
+        "diff": trees.diff,
+        "rollback": trees.rollback,
+        "access": trees.access,
+        "remove": trees.remove,
+    }
     sections: dict[str, Commands] = {
         "Serve": {"serve": serve.serve, "mcp": serve.mcp, "connect": connect.connect},
         "Find and install": {
@@ -51,6 +62,7 @@ def build_app() -> App:
             "validate": validate.validate,
             "push": publish.push,
             "import": publish.import_skills,
+            "tree": _register(App(help="Pin skills and tools into graphs, and manage those."), of_trees),
             "yank": publish.yank,
             "access": publish.access,
         },

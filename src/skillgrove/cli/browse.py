@@ -7,8 +7,9 @@ from cyclopts import Parameter
 
 from skillgrove import api
 from skillgrove.cli.findings import show_findings
-from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, split_revision
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server
 from skillgrove.cli.output import say, say_diff, say_json, table
+from skillgrove.packages.names import split_revision
 from skillgrove.packages.surfaces import Surface
 
 OnSurface = Annotated[Surface | None, Parameter(help="Only skills for this surface.")]

@@ -1,7 +1,7 @@
 """`skillgrove install` and `uninstall`."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache, partial
@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from skillgrove.cli.findings import short
-from skillgrove.cli.options import DEFAULT_SERVER, Json, ReadingLimits, Server, split_revision
+from skillgrove.cli.options import DEFAULT_SERVER, Json, ReadingLimits, Server
 from skillgrove.cli.output import say, say_json
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import PackageLimits
+from skillgrove.packages.names import split_revision
 
 if TYPE_CHECKING:
-    from skillgrove.client.install.installer import Installer, Result
+    from skillgrove.client.install.installer import Installer
     from skillgrove.client.install.lock_file import Pin
+    from skillgrove.client.install.trees import Step
     from skillgrove.client.rest import Client
 
 Agent = Annotated[
@@ -30,7 +32,7 @@ Dir = Annotated[
 ]
 ForUser = Annotated[bool, Parameter(name="--global", help="Use the agent's folder for all your projects.")]
 Force = Annotated[bool, Parameter(help="Discard local edits.")]
-_Step = tuple[str, str, "Callable[[], Result]"]
+AsSkill = Annotated[bool, Parameter(help="Take the skill, where a tree has the same name.")]
 
 
 def install(
@@ -38,6 +40,7 @@ def install(
     dir: Dir = None,
     agent: Agent = None,
     for_user: ForUser = False,
+    skill: AsSkill = False,
     check: bool = False,
     update: bool = False,
     force: Force = False,
@@ -45,12 +48,12 @@ def install(
     server: Server = DEFAULT_SERVER,
     limits: ReadingLimits = None,
 ) -> int:
-    """Install skills into an agent's own folder, and pin them in skillgrove.lock.
+    """Install skills, or all that a tree pins, into an agent's own folder and skillgrove.lock.
 
     Args:
-        names: NAME or NAME@REV. With none, exactly what the lock file says.
+        names: A tree or a skill, as NAME or NAME@REV. With none, exactly what the lock file says.
         check: Change nothing; exit with 1 if a folder differs from the lock file. Needs no server.
-        update: Move what the lock file has to the newest revisions.
+        update: Move what the lock file has to the newest revisions, or to its trees' current pins.
     """
     from skillgrove.packages.names import require_name
 
@@ -62,15 +65,12 @@ def install(
     place = _Place(dir, agent, for_user, needed=adding)
     with _installer(place, force, server, limits) as (installer, folder):
         if adding and folder:
-            steps: list[_Step] = [(folder, n, partial(installer.install, folder, n, rev)) for n, rev in wanted.items()]
+            steps = [step for n, rev in wanted.items() for step in _adding(installer, folder, n, rev, skill=skill)]
         elif update:
-            pins = _pins(installer, folder, list(wanted))
-            steps = [
-                (p.dir, p.name, partial(installer.install, p.dir, p.name, wanted.get(p.name), p.server)) for p in pins
-            ]
+            steps = list(_updating(installer, _pins(installer, folder, list(wanted), skill=skill), wanted))
         else:
-            step = installer.check if check else installer.reproduce
-            steps = [(pin.dir, pin.name, partial(step, pin)) for pin in _pins(installer, folder, list(wanted))]
+            action = installer.check if check else installer.reproduce
+            steps = [(p.dir, p.name, partial(action, p)) for p in _pins(installer, folder, list(wanted), skill=skill)]
         return _run(installer, steps, json=json)
 
 
@@ -81,19 +81,56 @@ def uninstall(
     dir: Dir = None,
     agent: Agent = None,
     for_user: ForUser = False,
+    skill: AsSkill = False,
     force: Force = False,
     json: Json = False,
 ) -> int:
-    """Remove an installed skill's folder and its pin.
+    """Remove an installed skill's folder and its pin, or those that a tree brought.
 
     Args:
-        name: The skill's name.
+        name: The tree's or the skill's name.
     """
+    from skillgrove.client.install.trees import pins_of, release
+
     with _installer(_Place(dir, agent, for_user), force, DEFAULT_SERVER, None) as (installer, folder):
-        steps: list[_Step] = [
-            (pin.dir, name, partial(installer.remove, pin)) for pin in _pins(installer, folder, [name])
-        ]
+        is_tree = not skill and bool(pins_of(installer, name, folder))
+        action = partial(release, installer, tree=name) if is_tree else installer.remove
+        steps: list[Step] = [(p.dir, p.name, partial(action, p)) for p in _pins(installer, folder, [name], skill=skill)]
         return _run(installer, steps, json=json)
+
+
+def _adding(installer: "Installer", folder: str, name: str, number: int | None, *, skill: bool) -> "Iterable[Step]":
+    """A tree wins over a skill of its name."""
+    from skillgrove.client.install.trees import tree_steps
+
+    client = installer.connect(None)
+    if skill or not _exists(partial(client.tree_plan, name)):
+        return [(folder, name, partial(installer.install, folder, name, number))]
+    tree = client.tree(f"{name}@{number}" if number else name)
+    clash = " A skill has the same name; --skill installs that instead." * _exists(partial(client.history, name))
+    say(f"Installing the tree {name}@{tree['version']}.{clash}", err=True)
+    return tree_steps(installer, folder, tree, None)
+
+
+def _exists(fetch: Callable[[], object]) -> bool:
+    try:
+        fetch()
+    except SkillgroveError as error:
+        if error.code != "not_found":
+            raise
+        return False
+    return True
+
+
+def _updating(installer: "Installer", pins: "list[Pin]", wanted: dict[str, int | None]) -> "Iterator[Step]":
+    from skillgrove.client.install.trees import tree_steps
+
+    for pin in pins:
+        if not pin.trees:
+            yield pin.dir, pin.name, partial(installer.install, pin.dir, pin.name, wanted.get(pin.name), pin.server)
+    for folder, name, server in dict.fromkeys((pin.dir, tree, pin.server) for pin in pins for tree in pin.trees):
+        tree = installer.connect(server).tree(f"{name}@{wanted[name]}" if wanted.get(name) else name)
+        yield from tree_steps(installer, folder, tree, server)
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,7 +183,7 @@ def _server_for(pinned_url: str | None, given: Server) -> Server:
     return Server(url=pinned_url, token=given.token)
 
 
-def _pins(installer: "Installer", folder: str | None, names: Sequence[str]) -> "list[Pin]":
+def _pins(installer: "Installer", folder: str | None, names: Sequence[str], *, skill: bool) -> "list[Pin]":
     lock = installer.lock
     if not lock.path.exists():
         raise SkillgroveError("no_lock_file", f"There is no {short(str(lock.path))}.", "Install a skill by name first.")
@@ -155,12 +192,13 @@ def _pins(installer: "Installer", folder: str | None, names: Sequence[str]) -> "
         folders = ", ".join(sorted({pin.dir for pin in lock.pins.values()}))
         message = f"{short(str(lock.path))} pins nothing in that folder, only in {folders}."
         raise SkillgroveError("not_found", message, "Leave out --dir and --agent.")
-    if missing := set(names) - {pin.name for pin in pins}:
+    trees = set() if skill else {tree for pin in pins for tree in pin.trees}.intersection(names)
+    if missing := set(names) - trees - {pin.name for pin in pins}:
         raise SkillgroveError("not_found", f"{min(missing)!r} is not in {short(str(lock.path))}.", "Install it first.")
-    return [pin for pin in pins if not names or pin.name in names]
+    return [pin for pin in pins if not names or pin.name in set(names) - trees or not trees.isdisjoint(pin.trees)]
 
 
-def _run(installer: "Installer", steps: list[_Step], *, json: bool) -> int:
+def _run(installer: "Installer", steps: "list[Step]", *, json: bool) -> int:
     from skillgrove.client.install.installer import Result
 
     results = []

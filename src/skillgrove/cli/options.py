@@ -10,6 +10,7 @@ from cyclopts import Group, Parameter
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits, PackageLimits
+from skillgrove.packages.names import split_revision
 
 if TYPE_CHECKING:
     from skillgrove.client.rest import Client
@@ -61,18 +62,6 @@ DEFAULT_SERVER = Server()
 def absolute(path: Path | None) -> Path | None:
     """A client starts its servers without a shell, so nothing has expanded `~`."""
     return path and Path(os.path.expanduser(path)).absolute()
-
-
-def split_revision(text: str) -> tuple[str, int | None]:
-    """`NAME` or `NAME@REV`."""
-    name, at, revision = text.partition("@")
-    if not at or revision == "latest":
-        return name, None
-    if not re.fullmatch(r"v?[1-9]\d{0,9}", revision, re.ASCII):
-        raise SkillgroveError(
-            "invalid_request", f"{revision!r} is not a revision.", f"Give its number, as in {name}@3."
-        )
-    return name, int(revision.removeprefix("v"))
 
 
 def exact_revision(text: str) -> tuple[str, int]:

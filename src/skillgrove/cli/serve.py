@@ -65,7 +65,7 @@ def serve(
         url, token_file = http.local_url(listener), admin_token_file(service.database)
 
         def prepare() -> None:
-            statuses = service.folders.load(progress.track)
+            statuses = service.load(progress.track)
             _settle_memory()
             report.started(
                 statuses, service.registry.pushed_count, {"url": url, "public": public, "token_file": str(token_file)}
@@ -80,6 +80,7 @@ def serve(
 def mcp(
     *dirs: Path,
     surface: Surface = "mcp",
+    tree: str | None = None,
     data_dir: DataDir = None,
     mcp_config: McpConfig = None,
     models: ModelsFile = None,
@@ -91,6 +92,7 @@ def mcp(
     Args:
         dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
         surface: Offer the skills that apply to this surface.
+        tree: Serve only this tree, as /mcp/TREE does.
     """
     setup = replace(
         _begin(dirs, data_dir, mcp_config, models, limits), on_change="accept", semantic_model=semantic_model
@@ -100,10 +102,10 @@ def mcp(
 
     report = Report(setup.roots, err=True)
     with open_service(setup, report) as service:
-        report.started(service.folders.load(progress.track), service.registry.pushed_count, {})
+        report.started(service.load(progress.track), service.registry.pushed_count, {})
         _settle_memory()
         service.watcher.start()
-        stdio.run(service.library, surface, service.running())
+        stdio.run(service.library, surface, tree, service.running())
 
 
 def _begin(

@@ -1,6 +1,7 @@
 """What `serve` and `mcp` say about their folders: once after the import, then a line for each change."""
 
 import json
+import os
 import shlex
 import textwrap
 import time
@@ -33,8 +34,9 @@ class Report:
     _last_notices: "dict[str | None, Notice]" = field(default_factory=dict)
 
     def started(self, statuses: "list[Status]", pushed: int, facts: dict[str, object]) -> None:
+        trees, statuses = [s for s in statuses if s.is_tree], [s for s in statuses if not s.is_tree]
         if self.as_json:
-            return _event("ready", **facts, skills=[_described(status) for status in statuses])
+            return _event("ready", **facts, skills=[*map(_described, statuses)], trees=[*map(_described, trees)])
         served = [status for status in statuses if status.version]
         where = ", ".join(map(short, self.roots))
         if self.roots:
@@ -49,6 +51,12 @@ class Report:
             )
         elif self.roots and not statuses:
             self.say("  A skill is a folder with a SKILL.md in it. Add one, and it is served.")
+        if served_trees := [str(tree.name) for tree in trees if tree.version]:
+            self.say((f"Serving {count(len(served_trees), 'tree')}", "bold green"), f": {', '.join(served_trees)}")
+        self._faults("Trees left out", [tree for tree in trees if not tree.version])
+        self._faults(
+            "Broken trees, at their last good revision", [t for t in trees if t.version and has_errors(t.findings)]
+        )
 
         self._notes(
             "Repaired in the served copy", [(s, f) for s in served for f in s.findings if f.severity == "repair"]
@@ -70,22 +78,24 @@ class Report:
 
     def changed(self, changes: "list[Change]") -> None:
         # A folder that is renamed, or takes a name over, is one event: its skill is never withdrawn.
-        still_served = {new.name for _, new in changes if new and new.version}
+        still_served = {_label(new) for _, new in changes if new and new.version}
         for old, new in changes:
-            if old and old.version and old.name not in still_served:
-                self._line("withdrawn", old, ("withdrawn", "yellow"), f" {old.name}")
+            if old and old.version and _label(old) not in still_served:
+                self._line("withdrawn", old, ("withdrawn", "yellow"), f" {_label(old)}")
             if new is None or self._is_flood(new):
                 continue
             if not new.version:
                 self._line("left_out", new, ("left out", "bold red"), f" {short(new.path)}")
             elif has_errors(new.findings):
-                kept = f" {new.name}: the edit is broken, so the last good revision, {new.version}, is still served"
+                kept = f" {_label(new)}: the edit is broken, so the last good revision, {new.version}, is still served"
                 self._line("kept", new, ("kept", "bold red"), kept)
             else:
-                self._line("served", new, ("serving", "green"), f" {new.name}, revision {new.version}")
+                self._line("served", new, ("serving", "green"), f" {_label(new)}, revision {new.version}")
             if not self.as_json:
                 seen = old.findings if old else ()
-                show_findings(new.path, as_json(f for f in new.findings if f not in seen or _stops(f)), err=self.err)
+                show_findings(
+                    _folder(new), as_json(f for f in new.findings if f not in seen or _stops(f)), err=self.err
+                )
 
     def notice(self, notice: "Notice") -> None:
         """An upstream that fails in the same way at every try is reported once."""
@@ -116,7 +126,7 @@ class Report:
 
     def _line(self, event: str, status: "Status", *pieces: Piece) -> None:
         if self.as_json:
-            _event(event, **_described(status))
+            _event(f"tree_{event}" if status.is_tree else event, **_described(status))
         self.say(_clock(), *pieces)
 
     def _notes(self, title: str, notes: "list[tuple[Status, Finding]]") -> None:
@@ -131,7 +141,15 @@ class Report:
         if statuses:
             self.say((f"\n{title}: {len(statuses):,}", "bold"))
         for status in statuses:
-            show_findings(status.path, as_json([*filter(_stops, status.findings)] or status.findings), err=self.err)
+            show_findings(_folder(status), as_json([*filter(_stops, status.findings)] or status.findings), err=self.err)
+
+
+def _label(status: "Status") -> str:
+    return f"the tree {status.name}" if status.is_tree else str(status.name)
+
+
+def _folder(status: "Status") -> str:
+    return os.path.dirname(status.path) if status.is_tree else status.path
 
 
 def _clock() -> Piece:

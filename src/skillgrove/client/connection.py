@@ -63,12 +63,12 @@ class Connection:
         return self._decode(self.send(method, path, body, **params), shape)
 
     def send(self, method: str, path: str, body: Any = None, /, **params: Any) -> httpx2.Response:
-        """`body` is an archive's bytes, or anything that JSON can hold."""
+        """`body` is a file's bytes, or anything that JSON can hold."""
         given = {name: value for name, value in params.items() if value not in (None, "")}
         try:
             if isinstance(body, bytes):
-                zipped = {"content-type": "application/zip"}
-                response = self._http.request(method, self.url + path, params=given, content=body, headers=zipped)
+                raw = {"content-type": "application/octet-stream"}
+                response = self._http.request(method, self.url + path, params=given, content=body, headers=raw)
             else:
                 response = self._http.request(method, self.url + path, params=given, json=body)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:

@@ -89,6 +89,33 @@ class Client(Connection):
     def revoke_token(self, token_id: int) -> list[api.Token]:
         return self.call("DELETE", f"/v1/tokens/{token_id}", api.TokenList)["data"]
 
+    def trees(self) -> list[api.TreeSummary]:
+        return self.call("GET", "/v1/trees", api.TreeList)["data"]
+
+    def tree(self, name: str) -> api.TreeDetail:
+        return self.call("GET", _tree(name), api.TreeDetail)
+
+    def tree_plan(self, name: str) -> api.TreePlan:
+        return self.call("GET", f"{_tree(name)}/plan", api.TreePlan)
+
+    def tree_diff(self, name: str, old: int | None, new: int | None) -> api.TreeDiff:
+        return self.call("GET", f"{_tree(name)}/diff", api.TreeDiff, old=old, new=new)
+
+    def push_tree(self, name: str, content: bytes, public: bool | None, *, dry_run: bool) -> api.TreePublished:
+        return self.call("POST", f"{_tree(name)}/revisions", api.TreePublished, content, public=public, dry_run=dry_run)
+
+    def update_tree(self, name: str, nodes: Sequence[str], *, dry_run: bool) -> api.TreePublished:
+        return self.call("POST", f"{_tree(name)}/update", api.TreePublished, {"nodes": nodes}, dry_run=dry_run)
+
+    def roll_back_tree(self, name: str, number: int | None) -> api.TreePublished:
+        return self.call("POST", f"{_tree(name)}/rollback", api.TreePublished, {"version": number})
+
+    def set_tree_access(self, name: str, public: bool | None, owner: str | None) -> api.TreeAccess:
+        return self.call("PATCH", _tree(name), api.TreeAccess, {"public": public, "owner": owner})
+
+    def remove_tree(self, name: str) -> api.TreeAccess:
+        return self.call("DELETE", _tree(name), api.TreeAccess)
+
     def tool_status(self) -> api.ToolStatus:
         return self.call("GET", "/v1/upstreams", api.ToolStatus)
 
@@ -123,6 +150,10 @@ class Client(Connection):
 
 def _skill(name: str) -> str:
     return f"/v1/skills/{quote(name, safe='', errors='replace')}"
+
+
+def _tree(name: str) -> str:
+    return f"/v1/trees/{quote(name, safe='@', errors='replace')}"
 
 
 def _revision(name: str, number: int) -> str:

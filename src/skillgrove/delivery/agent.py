@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from skillgrove.delivery import agent_tools, bundles, paging, prompts, resources
+from skillgrove.delivery import agent_tools, agent_trees, bundles, paging, prompts, resources
 from skillgrove.delivery.view import SHORT_WAIT, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE
@@ -14,12 +14,14 @@ _DEFAULT_MATCHES = 10
 _MOST_PER_PAGE = 1000
 # Room for the fields that are added after the rest has been measured.
 _RESERVE = 400
-_LIST_BUDGETS = {"resources": 10_000, "tools": 4_000, "models": 4_000, "scripts": 4_000}
+_LIST_BUDGETS = {"resources": 6_000, "tools": 3_000, "models": 2_000, "scripts": 2_000}
 _LEAST_SCHEMA_BYTES, _MOST_SCHEMA_BYTES = 8_000, 20_000
 
 
 async def list_skills(view: View, query: str | None, limit: int | None, cursor: str | None) -> dict[str, Any]:
     limit = limit or (_DEFAULT_MATCHES if query and query.strip() else _MOST_PER_PAGE)
+    if view.tree:
+        return await agent_trees.list_nodes(view, query or "", limit, cursor)
     page = await view.page(query, min(limit, _MOST_PER_PAGE), cursor, "model")
     entries = (_entry(view, revision.manifest) for revision in page.skills)
     skills = paging.fitting(entries, paging.MAX_RESULT_BYTES - _RESERVE)
@@ -34,14 +36,16 @@ async def list_skills(view: View, query: str | None, limit: int | None, cursor: 
 async def load_skill(
     view: View, name: str, resource: str | None, offset: int, download: bool, base_url: str
 ) -> dict[str, Any]:
-    skill = view.skill(name, "model")
+    skill = view.node_or_skill(name)
     manifest = skill.revision.manifest
     is_start = not (resource or offset)
     if is_start and (references := (*skill.traits.tools, *skill.traits.mentions)):
         view = await view.settled(bundles.servers_for(view.toolbox, references), SHORT_WAIT)
-        skill = view.skill(name, "model")
+        skill = view.node_or_skill(name)
         manifest = skill.revision.manifest
-    answer: dict[str, Any] = {"name": name, "version": skill.revision.number, "checksum": manifest.checksum}
+    answer: dict[str, Any] = {"name": manifest.name, "version": skill.revision.number, "checksum": manifest.checksum}
+    if view.tree:
+        answer |= agent_trees.about_node(view, view.tree.node_for(name))
     if resource:
         field, (answer["resource"], text) = "content", _resource(view, skill, resource)
     else:
@@ -50,13 +54,15 @@ async def load_skill(
     is_main = answer.get("resource", SKILL_FILE) == SKILL_FILE
     if is_main and not manifest.traits.model_invocable and offset < prompts.span(text)[1]:
         message = f"Only a person can start {name!r}: its author set disable-model-invocation."
-        raise SkillgroveError("user_only", message, f"Ask the user to run the {name!r} prompt if they want it.")
+        raise SkillgroveError(
+            "user_only", message, f"Ask the user to run the {manifest.name!r} prompt if they want it."
+        )
     if offset > len(text):
         message = f"The offset {offset} is past the end of the text, which has {len(text)} characters."
         raise SkillgroveError("invalid_offset", message, "Use the last page's next_offset, or 0.")
 
     rest, notes = _surroundings(view, skill, download, base_url)
-    rest |= _tools(view, skill, paging.size(text) + paging.size(rest), notes) if is_start else {"tool_schemas": []}
+    rest |= _tools(view, skill, paging.size([text, answer, rest]), notes) if is_start else {"tool_schemas": []}
     if notes:
         rest["note"] = " ".join(notes)
     end = paging.page_end(text, offset, paging.MAX_RESULT_BYTES - _RESERVE - paging.size(answer) - paging.size(rest))

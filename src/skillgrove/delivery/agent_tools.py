@@ -35,8 +35,8 @@ async def search(view: View, text: str, limit: int | None, cursor: str | None) -
         rest["note"] = "No tool matches. Try other words, or server:NAME for one server's tools."
     elif unready := [s for s in found.servers or toolbox.servers.values() if s.state != "ready"]:
         # Those that could not be searched, or whose tools are shown and will not answer.
-        shown = {tool.server for tool in found.tools}
-        rest |= _servers(s for s in unready if s.prefix in shown or (query.words and not s.tools))
+        listed = {tool.server for tool in found.tools}
+        rest |= _servers(s for s in unready if s.prefix in listed or (query.words and not s.tools))
     if not found.start:
         rest |= _instructions(found.servers)
     room = paging.MAX_RESULT_BYTES - _RESERVE - _NAMES_BYTES - paging.size(rest)
@@ -48,28 +48,28 @@ async def search(view: View, text: str, limit: int | None, cursor: str | None) -
 
 def schemas(bundle: Bundle, budget: int) -> dict[str, Any]:
     """As many of a bundle's tools as fit, and the names of the rest."""
-    shown, left_out = [], []
+    kept, left_out = [], []
     for tool in bundle.tools.values():
-        entry = _entry(tool)
+        entry = shown(tool)
         if budget > 0 and (size := paging.size(entry) + 1) <= budget:
-            shown.append(entry)
+            kept.append(entry)
             budget -= size
         else:
             left_out.append(tool.name)
-    answer: dict[str, Any] = {"tool_schemas": shown}
+    answer: dict[str, Any] = {"tool_schemas": kept}
     for key, names in (("tools_omitted", left_out), ("tools_missing", list(bundle.missing))):
         if names:
-            answer[key] = _names(names)
+            answer[key] = paging.clipped(names, _NAMES_BYTES)
     return answer
 
 
-def _entry(tool: Tool) -> dict[str, Any]:
+def shown(tool: Tool) -> dict[str, Any]:
     entry = {key: value for key, value in tool.listed.items() if key not in _NOT_FOR_MODELS}
     return {"name": tool.name, "description": tool.description, **entry, **({"direct": True} if tool.direct else {})}
 
 
 def _whole_or_pointer(tool: Tool, room: int) -> dict[str, Any]:
-    if paging.size(entry := _entry(tool)) < room:
+    if paging.size(entry := shown(tool)) < room:
         return entry
     note = f"Its definition is too long for one answer. Read it in pages with the query schema:{tool.name}"
     return {"name": tool.name, "description": tool.description[:500], "note": note}
@@ -80,22 +80,17 @@ def _definition_page(toolbox: Toolbox, name: str, start: int) -> dict[str, Any]:
     if server and server.instructions:
         text = server.instructions
     else:
-        text = msgspec.json.encode(_entry(bundles.require_served(bundles.require_tool(toolbox, name)))).decode()
+        text = msgspec.json.encode(shown(bundles.require_served(bundles.require_tool(toolbox, name)))).decode()
     end = paging.page_end(text, min(start, len(text)), paging.MAX_RESULT_BYTES - _RESERVE)
     return {"tools": [], "missing": [], "text": text[start:end], "next_cursor": f"rank:{end}" if text[end:] else None}
 
 
 def _missing(toolbox: Toolbox, names: list[str]) -> dict[str, Any]:
-    answer: dict[str, Any] = {"missing": _names(names)}
+    answer: dict[str, Any] = {"missing": paging.clipped(names, _NAMES_BYTES)}
     if names:
         asked = ((name[:100], f"{name}__*" if toolbox.server(name) else name) for name in names[:_MOST_REASONS])
         answer["why_missing"] = {name: bundles.why_missing(toolbox, reference) for name, reference in asked}
     return answer
-
-
-def _names(names: list[str]) -> list[str]:
-    kept = paging.fitting(names, _NAMES_BYTES)
-    return [*kept, f"and {len(names) - len(kept)} more"] if len(kept) < len(names) else kept
 
 
 def _servers(servers: Iterable[Server]) -> dict[str, Any]:
@@ -104,10 +99,10 @@ def _servers(servers: Iterable[Server]) -> dict[str, Any]:
         | ({"description": server.description[:200]} if server.description else {})
         for server in servers
     ]
-    shown = paging.fitting(entries, _SERVERS_BYTES)
-    answer: dict[str, Any] = {"servers": shown} if shown else {}
-    if rest := [str(entry["name"]) for entry in entries[len(shown) :]]:
-        answer["more_servers"] = _names(rest)
+    kept = paging.fitting(entries, _SERVERS_BYTES)
+    answer: dict[str, Any] = {"servers": kept} if kept else {}
+    if rest := [str(entry["name"]) for entry in entries[len(kept) :]]:
+        answer["more_servers"] = paging.clipped(rest, _NAMES_BYTES)
     return answer
 
 

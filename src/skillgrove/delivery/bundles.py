@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from skillgrove.delivery.suggestions import did_you_mean
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
 from skillgrove.packages.traits import Traits
+from skillgrove.suggestions import did_you_mean
 from skillgrove.upstreams.toolbox import Tool, Toolbox
 
 _WHY_WITHHELD = {

@@ -1,18 +1,23 @@
 """An immutable picture of what is served, and each kind of caller's part of it."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from skillgrove.access import policy
 from skillgrove.access.policy import Clearance
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
+from skillgrove.packages.traits import Traits
 from skillgrove.registry.models import Models
 from skillgrove.registry.served import Skill
+from skillgrove.registry.trees.served import ServedTree
 from skillgrove.upstreams.toolbox import Toolbox
+
+_T = TypeVar("_T")
+_MOST_DERIVED = 2000
 
 Invoker = Literal["model", "user"]
 """Who would start the skill. Authors can reserve a skill for either."""
@@ -51,18 +56,36 @@ class Catalog:
     skills: Mapping[str, Skill] = field(default_factory=dict)
     toolbox: Toolbox = field(default_factory=Toolbox)
     models: Models = field(default_factory=dict)
+    trees: Mapping[str, ServedTree] = field(default_factory=dict)
+    is_confined: bool = False
+    """Whether it was made for one kind of caller, and has only what their trees give them."""
     _shelves: dict[tuple[Clearance, Surface | None, Invoker | None], Shelf] = field(default_factory=dict)
+    _derived: dict[Hashable, Any] = field(default_factory=dict)
 
     def successor(self, **changes: Any) -> "Catalog":
-        if "skills" in changes:
-            changes["_shelves"] = {}
-        return replace(self, generation=self.generation + 1, **changes)
+        shelves = self._shelves if changes.get("skills", self.skills) is self.skills else {}
+        return replace(self, generation=self.generation + 1, _shelves=shelves, _derived={}, **changes)
+
+    def remembered(self, key: Hashable, derive: Callable[[], _T]) -> _T:
+        try:
+            derived: _T = self._derived[key]
+        except KeyError:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            derived = self._derived[key] = derive()
+        return derived
+
+    def shows(self, cleared: Clearance, skill: Skill) -> bool:
+        return self.is_confined or policy.may_see(cleared, public=skill.public)
 
     def shelf(self, cleared: Clearance, surface: Surface | None, invoker: Invoker | None) -> Shelf:
         key = cleared, surface, invoker
         if key not in self._shelves:
-            offered = _offers(cleared, surface, invoker)
-            self._shelves[key] = Shelf((name, skill) for name, skill in self.skills.items() if offered(skill))
+            self._shelves[key] = Shelf(
+                (name, skill)
+                for name, skill in self.skills.items()
+                if self.shows(cleared, skill) and _applies(skill.traits, surface, invoker)
+            )
         return self._shelves[key]
 
 
@@ -85,13 +108,6 @@ def invalid_cursor() -> SkillgroveError:
     return SkillgroveError("invalid_cursor", "The cursor is not one that this listing gave.", hint)
 
 
-def _offers(cleared: Clearance, surface: Surface | None, invoker: Invoker | None) -> Callable[[Skill], bool]:
-    def offered(skill: Skill) -> bool:
-        traits = skill.revision.manifest.traits
-        return (
-            policy.may_see(cleared, public=skill.public)
-            and (surface is None or surface in traits.surfaces)
-            and (invoker is None or (traits.model_invocable if invoker == "model" else traits.user_invocable))
-        )
-
-    return offered
+def _applies(traits: Traits, surface: Surface | None, invoker: Invoker | None) -> bool:
+    may_start = invoker is None or (traits.model_invocable if invoker == "model" else traits.user_invocable)
+    return may_start and (surface is None or surface in traits.surfaces)

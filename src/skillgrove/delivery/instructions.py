@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from skillgrove.delivery import paging
 from skillgrove.delivery.view import View
-from skillgrove.packages.package import Manifest
 from skillgrove.search.text import topics
 from skillgrove.upstreams.toolbox import Toolbox
 
@@ -27,12 +26,33 @@ _ON_TOOLS = (
 )
 
 
+_OF_TREE = (
+    "This server holds one procedure, {name}, as a graph of skills. When the task fits it, follow it before doing "
+    "anything else: call next_steps with no outcomes, load each `ready` node with load_skill(name) and do what it "
+    "says. Then call next_steps with ALL outcomes so far, as {{NODE: {{status: succeeded or failed, output, "
+    "attempts}}}}, until `status` is completed or failed.\n\n"
+    "`output` is an object with the node's results, and must have the keys that its step's `conditions` read. A failed "
+    "node may be ready again: count its `attempts`. A step's `context` names optional nodes to load for help. get_plan "
+    "shows the whole graph.\n\n"
+)
+_OF_COLLECTION = "This is {name}, a pinned collection. "
+_DESCRIPTION_BYTES = 400
+
+Entry = tuple[str, str]
+"""A name and a description."""
+
+
 def instructions(view: View) -> str:
-    shelf = view.shelf("model")
-    opening = _OPENING + (_ON_TOOLS.format(server_index(view.toolbox)) if view.toolbox.servers else "")
+    opening, skills = _OPENING, view.shelf("model").skills
+    if tree := view.tree:
+        written = tree.release.frozen.tree
+        opening = _OF_TREE.format(name=tree.name) if written.edges else _OF_COLLECTION.format(name=tree.name) + _OPENING
+        opening += f"What it is for: {_clip(written.description, _DESCRIPTION_BYTES)}\n\n" * bool(written.description)
+        skills = tree.nodes
+    opening += _ON_TOOLS.format(server_index(view.toolbox)) if view.toolbox.servers else ""
     room = MAX_BYTES - len(opening.encode())
-    skills = [shelf.skills[name].revision.manifest for name in shelf.names]
-    return opening + next(index for index in _indexes(skills, room) if len(index.encode()) <= room)
+    entries = sorted((name, skill.revision.manifest.description) for name, skill in skills.items())
+    return opening + next(index for index in _indexes(entries, room) if len(index.encode()) <= room)
 
 
 def server_index(toolbox: Toolbox) -> str:
@@ -46,25 +66,25 @@ def server_index(toolbox: Toolbox) -> str:
     return ", ".join(names) + more
 
 
-def _indexes(skills: Sequence[Manifest], room: int) -> Iterator[str]:
+def _indexes(skills: Sequence[Entry], room: int) -> Iterator[str]:
     """Ever shorter indexes. The last always fits."""
     if not skills:
         yield "There are no skills yet. list_skills shows any that are added."
     if len(skills) < room // 3:
         heading = "Skills:"
-        share = _fair_share(skills, room - len(heading) - sum(len(f"\n- {skill.name}: ") for skill in skills))
+        share = _fair_share(skills, room - len(heading) - sum(len(f"\n- {name}: ") for name, _ in skills))
         if share >= _SHORTEST_DESCRIPTION:
-            yield heading + "".join(f"\n- {skill.name}: {_clip(skill.description, share)}" for skill in skills)
-        yield "Skills (list_skills describes them): " + ", ".join(skill.name for skill in skills)
+            yield heading + "".join(f"\n- {name}: {_clip(text, share)}" for name, text in skills)
+        yield "Skills (list_skills describes them): " + ", ".join(name for name, _ in skills)
     sample = skills[:: len(skills) // _TOPIC_SAMPLE + 1]
-    words = topics(skill.name for skill in sample)[:60] + topics(skill.description[:200] for skill in sample)
+    words = topics(name for name, _ in sample)[:60] + topics(text[:200] for _, text in sample)
     main_topics = _clip(", ".join(list(dict.fromkeys(words))[:80]), room // 2)
     yield f"There are {len(skills)} skills, so search them with list_skills(query). Main topics: {main_topics}"
 
 
-def _fair_share(skills: Sequence[Manifest], room: int) -> int:
+def _fair_share(skills: Sequence[Entry], room: int) -> int:
     """The most bytes that any one description may have, once short ones have left their room to the others."""
-    sizes = sorted(len(skill.description.encode()) for skill in skills)
+    sizes = sorted(len(text.encode()) for _, text in skills)
     for position, size in enumerate(sizes):
         if size > (share := room // (len(sizes) - position)):
             return share

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from skillgrove.access.policy import Actor
 from skillgrove.access.tickets import Tickets
 from skillgrove.delivery.describing import ModelDescriber, SkillDescriber, ToolDescriber
 from skillgrove.delivery.downloads import Downloads
+from skillgrove.delivery.pinned_search import PinnedDescriber, PinnedSearch
 from skillgrove.delivery.view import Parts, View
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
@@ -57,6 +59,7 @@ class Library:
             skills=finder(SkillDescriber(contents), directory=cache / "skills"),
             tools=finder(ToolDescriber(), directory=cache / "tools"),
             models=finder(ModelDescriber()),
+            pinned=PinnedSearch(finder(PinnedDescriber(contents))),
         )
         registry.on_change = self._take_skills
         gateway.on_toolbox = self._take_tools
@@ -69,8 +72,9 @@ class Library:
     def require_entry(self, actor: Actor) -> None:
         policy.require_entry(actor, anything_public=self._parts.registry.anything_public)
 
-    def view(self, actor: Actor, surface: Surface | None = None) -> View:
-        return View(self._parts, actor, surface)
+    def view(self, actor: Actor, surface: Surface | None = None, tree: str | None = None) -> View:
+        """`tree` is NAME or NAME@REV."""
+        return View(self._parts, actor, surface, tree)
 
     def redeem(self, ticket: str) -> bytes:
         """The zip that a download link stands for."""
@@ -83,18 +87,18 @@ class Library:
         self._change(models=models)
 
     def close(self) -> None:
-        for finder in (self._parts.skills, self._parts.tools, self._parts.models):
+        for finder in (self._parts.skills, self._parts.tools, self._parts.models, self._parts.pinned):
             finder.close()
 
     def _take_skills(self, skills: Mapping[str, Skill], before: Rules) -> None:
         self._parts.skills.follow(skills)
-        self._change(skills=skills)
+        self._change(skills=skills, trees=self._parts.registry.trees.current())
         rules = self._parts.registry.rules
         if rules.blocked != before.blocked:
             self._parts.contents.forget()
             self._parts.downloads.discard(rules.blocked)
         if rules.purged != before.purged:
-            self._parts.skills.purge().result()
+            wait([self._parts.skills.purge(), self._parts.pinned.purge()])
 
     def _take_tools(self, toolbox: Toolbox) -> None:
         self._parts.tools.follow(toolbox.served)

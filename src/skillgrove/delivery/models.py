@@ -5,11 +5,11 @@ from typing import Any
 from skillgrove.api import Model
 from skillgrove.delivery import paging
 from skillgrove.delivery.catalog import position_in
-from skillgrove.delivery.suggestions import did_you_mean
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
 from skillgrove.packages.names import slug
+from skillgrove.suggestions import did_you_mean
 
 
 async def search(view: View, query: str) -> list[Model]:

@@ -27,6 +27,12 @@ def fitting(items: Iterable[_T], budget: int) -> list[_T]:
     return kept
 
 
+def clipped(names: list[str], budget: int) -> list[str]:
+    """As many as fit, and then how many more there are."""
+    kept = fitting(names, budget)
+    return [*kept, f"and {len(names) - len(kept)} more"] if len(kept) < len(names) else kept
+
+
 def page_end(text: str, start: int, budget: int) -> int:
     """Where the page that begins at `start` ends: at a heading, else a paragraph, else a line, else anywhere."""
     end = min(len(text), start + budget)

@@ -8,14 +8,38 @@ from urllib.parse import quote, unquote
 
 from rapidfuzz import fuzz, process
 
+from skillgrove import api
+from skillgrove.delivery import bundles
+from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages import paths
 from skillgrove.packages.findings import SKILL_FILE, excerpt
 from skillgrove.packages.package import File, Manifest
+from skillgrove.registry.served import Skill
 
 _SCRIPT = re.compile(r"\.(?:py|sh|bash|zsh|[mc]?js|ts|rb|pl|php|r|ps1|bat|cmd)$|^(?:scripts|bin)/[^.]+$", re.IGNORECASE)
 # Some file systems mark every file as executable.
 _DOCUMENT = re.compile(r"\.(?:md|txt|json|ya?ml|csv|html|xml|pdf|png|jpe?g|svg)$", re.IGNORECASE)
+
+
+def text_of(view: View, skill: Skill, resource: str) -> api.SkillText:
+    """The whole SKILL.md, or one of the skill's text files."""
+    revision, manifest = skill.revision, skill.revision.manifest
+    answer = api.SkillText(
+        name=manifest.name,
+        version=revision.number,
+        checksum=manifest.checksum,
+        resources=supporting_paths(manifest),
+        tools=bundles.tool_names(view.toolbox, manifest.traits),
+        models=manifest.traits.models,
+    )
+    if resource:
+        file = find_file(manifest, resource)
+        hint = f"Its bytes are at /v1/skills/{manifest.name}/revisions/{revision.number}/files/{file.path}"
+        answer["resource"], answer["content"] = file.path, require_text(view.content(file), file, hint)
+    else:
+        answer["body"] = view.content(manifest.main).decode()
+    return answer
 
 
 def supporting_paths(manifest: Manifest) -> list[str]:

@@ -65,7 +65,7 @@ def _reported(view: View, found: list[Change], *, approved: bool) -> api.ToolCha
         bundle = bundles.bundle_of(view.toolbox, skill.traits)
         for tool in (*bundle.tools, *bundle.missing):
             users[tool].append(name)
-    data = []
+    data, trees = [], view.opener.every()
     for change in found:
         pin = change.pin
         old, new = (pin.approved, pin.pending) if pin.pending else (pin.previous, pin.approved)
@@ -87,7 +87,7 @@ def _reported(view: View, found: list[Change], *, approved: bool) -> api.ToolCha
             diff=diffs.of_texts(_text(old), _text(new), "approved", "offered"),
             findings=[api.finding(finding) for finding in new.findings],
             skills=users[change.name],
-            trees=[],
+            trees=[tree.name for tree in trees if change.name in tree.tools],
         )
         data.append(described)
     return {"data": data}

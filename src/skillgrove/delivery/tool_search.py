@@ -53,7 +53,7 @@ async def find(view: View, query: Query, limit: int, cursor: str | None) -> Foun
     references = [*_spelt_apart(view, query.selected), *(f"{name}__*" for name in query.servers)]
     bundle = bundles.gather(toolbox, references)
     for name in query.skills:
-        own = bundles.bundle_of(toolbox, view.skill(name, "model").traits)
+        own = bundles.bundle_of(toolbox, view.node_or_skill(name).traits)
         bundle.tools |= own.tools
         bundle.missing |= own.missing
     is_confined = bool(query.selected or query.skills or query.servers)
@@ -70,7 +70,7 @@ async def find(view: View, query: Query, limit: int, cursor: str | None) -> Foun
 
 
 async def _settled(view: View, query: Query) -> View:
-    traits = [view.skill(name, "model").traits for name in query.skills]
+    traits = [view.node_or_skill(name).traits for name in query.skills]
     references = [*query.selected, *(f"{name}__*" for name in query.servers)]
     references += [reference for own in traits for reference in (*own.tools, *own.mentions)]
     toolbox = view.toolbox

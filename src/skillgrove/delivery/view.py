@@ -8,10 +8,11 @@ from skillgrove.access.policy import Actor
 from skillgrove.api import Model
 from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, position_in
 from skillgrove.delivery.downloads import Downloads
-from skillgrove.delivery.suggestions import did_you_mean
+from skillgrove.delivery.opening import Opener, OpenTree
+from skillgrove.delivery.pinned_search import PinnedSearch
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
-from skillgrove.packages.names import is_name, slug
+from skillgrove.packages.names import MAX_NUMBER, is_name, slug
 from skillgrove.packages.package import File
 from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.models import Models
@@ -22,6 +23,7 @@ from skillgrove.search.finder import Finder
 from skillgrove.storage.blobs import Contents
 from skillgrove.storage.history import Record
 from skillgrove.storage.revisions import Revision
+from skillgrove.suggestions import did_you_mean
 from skillgrove.upstreams.calls import Caller
 from skillgrove.upstreams.gateway import Gateway
 from skillgrove.upstreams.toolbox import Tool, Toolbox
@@ -61,25 +63,42 @@ class Parts:
     skills: Finder[Skill]
     tools: Finder[Tool]
     models: Finder[Model]
+    pinned: PinnedSearch
     catalog: Catalog = field(default_factory=Catalog)
     """The newest."""
 
 
 class View:
-    def __init__(self, parts: Parts, actor: Actor, surface: Surface | None) -> None:
+    def __init__(self, parts: Parts, actor: Actor, surface: Surface | None, tree: str | None = None) -> None:
+        """In a tree, or for a token that is limited to trees, the rest of the library is not there."""
         self.parts = parts
         self.actor = actor
-        self._catalog = parts.catalog
-        self._cleared = policy.clearance(actor)
-        self._surface = surface
+        self.cleared = policy.clearance(actor)
+        self._source = self._catalog = parts.catalog
+        self._surface = None if tree else surface  # A tree's author has already chosen its skills.
+        self._reference = tree
+        self.opener = Opener(parts.registry, self._source, self.cleared)
+        self.tree = None if tree is None else self.opener.require(tree)
+        if self.tree or self.cleared.trees:
+            self._catalog = self.opener.confined_to([self.tree] if self.tree else self.opener.every())
+
+    @property
+    def whole(self) -> "View":
+        """The same caller's view, outside any one tree."""
+        return View(self.parts, self.actor, None)
+
+    def require_tree(self) -> OpenTree:
+        if self.tree is None:
+            raise SkillgroveError("not_found", "This endpoint serves no tree.", "Connect to /mcp/TREE.")
+        return self.tree
 
     @property
     def shareable(self) -> bool:
-        return policy.may_share_answers(self._cleared)
+        return policy.may_share_answers(self.cleared)
 
     @property
     def toolbox(self) -> Toolbox:
-        return self._catalog.toolbox if policy.may_see_tools(self._cleared) else _NO_TOOLS
+        return self._catalog.toolbox if policy.may_see_tools(self.cleared) else _NO_TOOLS
 
     @property
     def sees_every_tool(self) -> bool:
@@ -89,12 +108,14 @@ class View:
     def models(self) -> Models:
         """A skill must work for whoever may load it, so the models that it names go with it."""
         models = self._catalog.models
-        if not models or policy.may_see(self._cleared, public=False):
+        if not models or self._catalog.is_confined or policy.may_see(self.cleared, public=False):
             return models
         return {key: model for key, model in models.items() if key in self.shelf().models}
 
     def renewed(self) -> "View":
-        return self if self._catalog is self.parts.catalog else View(self.parts, self.actor, self._surface)
+        return (
+            self if self._source is self.parts.catalog else View(self.parts, self.actor, self._surface, self._reference)
+        )
 
     async def settled(self, prefixes: Iterable[str], seconds: float) -> "View":
         """The view once these upstreams have started for the first time, or have had that long to."""
@@ -103,7 +124,7 @@ class View:
         return self.renewed()
 
     def shelf(self, invoker: Invoker | None = None) -> Shelf:
-        return self._catalog.shelf(self._cleared, self._surface, invoker)
+        return self._catalog.shelf(self.cleared, self._surface, invoker)
 
     async def page(
         self, query: str | None, limit: int | None, cursor: str | None, invoker: Invoker | None = None
@@ -116,13 +137,16 @@ class View:
             found = [shelf.skills[name].revision for name in shelf.names[start : start + limit]]
             return Page(found, len(shelf.names), start, shelf)
         start = position_in(cursor)
-        names, total = await self.parts.skills.search(query, start + limit, groups=shelf.groups)
+        if self._catalog.is_confined:
+            names, total = await self.parts.pinned.search(query, start + limit, shelf.skills)
+        else:
+            names, total = await self.parts.skills.search(query, start + limit, groups=shelf.groups)
         return Page([shelf.skills[name].revision for name in names[start:] if name in shelf.skills], total, start, None)
 
     def skill(self, name: str, invoker: Invoker | None = None) -> Skill:
         """The skill of that name. `invoker` only narrows the names that are suggested in its absence."""
         skill = self._catalog.skills.get(name)
-        if skill is None or not policy.may_see(self._cleared, public=skill.public):
+        if skill is None or not self._catalog.shows(self.cleared, skill):
             raise self._unknown(name, invoker)
         surfaces = skill.revision.manifest.traits.surfaces
         if self._surface and self._surface not in surfaces:
@@ -130,21 +154,25 @@ class View:
             raise SkillgroveError("not_found", message, f"It applies only to the {surfaces[0]!r} surface.")
         return skill
 
+    def node_or_skill(self, name: str) -> Skill:
+        """What an agent means by a name."""
+        return self.tree.nodes[self.tree.node_for(name)] if self.tree else self.skill(name, "model")
+
     def history(self, name: str) -> History:
         """Also of a skill that is not being served because all its revisions are retired."""
+        if self._catalog.is_confined:
+            return History([self._servable(name, self.skill(name).revision.number)], False, None)
         found = self.parts.registry.history(name) if is_name(name) else None
-        if found is None or not policy.may_see(self._cleared, public=found.public):
+        if found is None or not policy.may_see(self.cleared, public=found.public):
             raise self._unknown(name, None)
         records = [
             replace(record, description="") if record.blocked else record
             for record in found.records
-            if policy.may_see_revision(
-                self._cleared, pushed=bool(record.author), served_publicly=record.served_publicly
-            )
+            if policy.may_see_revision(self.cleared, pushed=bool(record.author), served_publicly=record.served_publicly)
         ]
-        if policy.may_see_provenance(self._cleared):
+        if policy.may_see_provenance(self.cleared):
             return replace(found, records=records)
-        records = [replace(record, author=None, source=None, reason=None) for record in records]
+        records = [_anonymised(record) for record in records]
         return History(records, found.public, None)
 
     def current_number(self, name: str) -> int | None:
@@ -160,7 +188,7 @@ class View:
     def report(self, name: str, number: int) -> tuple[Record, Revision, list[Finding]]:
         record = self._servable(name, number)
         findings = list(self.parts.registry.findings(record))
-        if not policy.may_see_provenance(self._cleared):
+        if not policy.may_see_provenance(self.cleared):
             findings = [finding if finding.waived is None else replace(finding, waived="") for finding in findings]
         return record, self.parts.registry.revision(record), findings
 
@@ -169,7 +197,7 @@ class View:
 
     def directory(self, skill: Skill, *, verified: bool = False) -> str | None:
         """Where a skill's files are on this machine. A served folder may be edited; a verified copy is the revision."""
-        if not policy.may_see_disk_paths(self._cleared):
+        if not policy.may_see_disk_paths(self.cleared):
             return None
         if skill.directory and not verified:
             return skill.directory
@@ -185,15 +213,31 @@ class View:
         return self.parts.downloads.digest(revision)
 
     def _servable(self, name: str, number: int) -> Record:
-        record = require_record(self.history(name).records, name, number)
+        record = self._record(name, number)
         if record.blocked:
             message = f"An admin has {record.status} revision {number} of {name!r}."
             because = f" The reason: {record.reason}" if record.reason else ""
             raise SkillgroveError(f"revision_{record.status}", message + because, "Use another revision.")
         return record
 
+    def _record(self, name: str, number: int) -> Record:
+        """What a tree pins stays within reach of those who may open the tree, whatever becomes of the skill."""
+        try:
+            if self._catalog.is_confined:
+                return require_record((), self.skill(name).revision.manifest.name, number)
+            return require_record(self.history(name).records, name, number)
+        except SkillgroveError:
+            is_pinned = is_name(name) and number <= MAX_NUMBER and self.opener.pins(name, number)
+            if not (record := is_pinned and self.parts.registry.record(name, number)):
+                raise
+        return record if policy.may_see_provenance(self.cleared) else _anonymised(record)
+
     def _unknown(self, name: str, invoker: Invoker | None) -> SkillgroveError:
         hint = f"{did_you_mean(slug(name), self.shelf(invoker).names)}List or search the skills to see their names."
-        if not policy.may_see(self._cleared, public=False):
+        if not self.cleared.signed_in:
             hint += " Skills that are not public need a token."
         return SkillgroveError("not_found", f"There is no skill named {excerpt(name)}.", hint)
+
+
+def _anonymised(record: Record) -> Record:
+    return replace(record, author=None, source=None, reason=None)

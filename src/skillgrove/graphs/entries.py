@@ -15,11 +15,11 @@ from skillgrove.graphs.spelling import suggest
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import excerpt
 from skillgrove.packages.names import is_name, slug
+from skillgrove.packages.traits import TOOL_NAME
 
 MAX_RETRIES = 100
 _NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _PIN = re.compile(r"([^@]*)(?:@([1-9][0-9]{0,8}))?")
-_TOOL = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]{0,126}\*?")
 _NODE_KEYS = ("skill", "tools", "control", "policy", "retries", "on_failure", "description")
 _KEYS_OF = {
     "skill": {"skill", "tools", "retries", "on_failure", "description"},
@@ -81,10 +81,10 @@ def _tools(fields: Fields) -> tuple[str, ...]:
         return ()
     items = [value] if value.items is None else value.items
     words = re.findall(r"[^\s,]+", value.text) if value.text else [item.text or "" for item in items]
-    if wrong := [word for word in words if not _TOOL.fullmatch(word)]:
+    if wrong := [word for word in words if not TOOL_NAME.fullmatch(word)]:
         fix = "List tool names, as in `tools: [pager__page, github__*]`."
         fields.refuse("tools", f"holds {excerpt(wrong[0])}, which is no tool's name", fix)
-    return tuple(dict.fromkeys(filter(_TOOL.fullmatch, words)))
+    return tuple(dict.fromkeys(filter(TOOL_NAME.fullmatch, words)))
 
 
 class EdgeReader:

@@ -46,6 +46,7 @@ class PackageRefusedError(SkillgroveError):
         first, more = errors[0], f" ({len(errors) - 1} more follow.)" if errors[1:] else ""
         code = "package_too_large" if first.code in ("package_too_large", "too_many_files") else "invalid_package"
         code = "scan_refused" if first.code.startswith("scan.") else code
+        code = "invalid_tree" if first.code.startswith("tree.") else code
         super().__init__(code, f"{first.file}:{first.line}: {first.message}{more}", first.fix)
         self.findings = findings
 

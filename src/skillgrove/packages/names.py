@@ -8,6 +8,8 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
 
 MAX_NAME_LENGTH = 64
+MAX_NUMBER = 2**31 - 1
+"""The largest id or revision number that every database holds."""
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
 
@@ -18,7 +20,7 @@ def is_name(text: str) -> bool:
 def require_name(text: str) -> str:
     if not is_name(text):
         hint = f"Use up to {MAX_NAME_LENGTH} lower-case letters, digits and single hyphens."
-        raise SkillgroveError("invalid_request", f"{excerpt(text)} cannot be a skill's name.", hint)
+        raise SkillgroveError("invalid_request", f"{excerpt(text)} cannot be a name.", hint)
     return text
 
 
@@ -36,3 +38,17 @@ def derive_name(written: str, folder: str) -> str:
             return slug(text)
     fingerprint = hashlib.sha256((written or folder).encode(errors="replace")).hexdigest()[:8]
     return f"{slug(written or folder)[:55].rstrip('-') or 'skill'}-{fingerprint}"
+
+
+def split_revision(text: str) -> tuple[str, int | None]:
+    """`NAME` or `NAME@REV`."""
+    name, at, revision = text.partition("@")
+    if not at or revision == "latest":
+        return name, None
+    if not re.fullmatch(r"v?[1-9]\d{0,8}", revision, re.ASCII):
+        raise SkillgroveError(
+            "invalid_request",
+            f"{excerpt(revision)} is not a revision.",
+            f"Give its number, as in {name[:MAX_NAME_LENGTH]}@3.",
+        )
+    return name, int(revision.removeprefix("v"))

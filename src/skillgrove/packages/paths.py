@@ -71,3 +71,7 @@ def fault(path: str) -> str | None:
 def parents(path: str) -> list[str]:
     """`a/b/c` gives `a` and `a/b`."""
     return [path[: slash.start()] for slash in re.finditer("/", path)]
+
+
+def is_tree_file(name: str) -> bool:
+    return name.lower().endswith((".tree.yaml", ".tree.yml")) and not is_skipped(name)

@@ -13,7 +13,7 @@ from skillgrove.packages.frontmatter import Frontmatter
 from skillgrove.packages.surfaces import SURFACES, Surface
 from skillgrove.packages.yaml12 import Node
 
-_TOOL = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]{0,126}\*?")
+TOOL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]{0,126}\*?")
 # A word of a list written as text. `Bash(git add:*)` stays whole, so that no part of it is taken for a tool.
 _WORD = re.compile(r"""(?:[^\s,\[\]"'(]++|\([^)]*+\)?)++""")
 _PAIR = re.compile(r"""\s*["']?([\w.-]{1,64})["']?\s*[:=]\s*["']?([^\s,"'{}]{1,256})["']?\s*,?""")
@@ -73,7 +73,7 @@ class _Reader:
         tools: dict[str, None] = {}
         for node in self._places("tools"):
             words = _words(node)
-            usable = [word for word in words if _TOOL.fullmatch(word)]
+            usable = [word for word in words if TOOL_NAME.fullmatch(word)]
             if usable != words:
                 self._ignored("tools", node, "Only tool names count.", "tools: [github__create_issue]")
             tools.update(dict.fromkeys(usable))

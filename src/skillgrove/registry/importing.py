@@ -49,14 +49,14 @@ class Import:
     def __init__(
         self,
         database: Database,
-        trees: Sequence[str],
+        searched: Sequence[str],
         limits: PackageLimits,
         rules: Rules,
         track: Track,
         stopping: threading.Event,
     ) -> None:
         self._database = database
-        self._trees = trees
+        self._searched = searched
         self._limits = limits
         self._rules = rules
         self._track = track
@@ -85,7 +85,7 @@ class Import:
             saved, published = {**known, **stored}, {}
             for batch in self._batches(waiting, states):
                 with self._database.write() as connection:
-                    by_origin = publish(connection, {folders[path].real: batch[path] for path in batch}, self._trees)
+                    by_origin = publish(connection, {folders[path].real: batch[path] for path in batch}, self._searched)
                     for path in batch:
                         revision = by_origin[folders[path].real]
                         states[path] = saved[path] = replace(states[path], revision_id=revision.id)

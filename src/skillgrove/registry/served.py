@@ -37,12 +37,13 @@ class Skill:
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    """How one folder stands. With a `version` and an error, its last good revision is being served."""
+    """How a skill's folder or a tree's file stands. With a `version` and an error, its last good one is served."""
 
     path: str
     name: str | None
     version: int | None
     findings: tuple[Finding, ...]
+    is_tree: bool = False
 
 
 Change = tuple[Status | None, Status | None]
@@ -60,7 +61,7 @@ _HIDES_PUSHED = Finding(
 )
 
 
-def _untracked(folders: Sequence[SkillFolder], _: str) -> Sequence[SkillFolder]:
+def untracked(folders: Sequence[SkillFolder], _: str) -> Sequence[SkillFolder]:
     return folders
 
 
@@ -83,7 +84,7 @@ class ServedFolders:
         self._statuses: dict[str, Status] = {}
         self._skills: dict[int, Skill] = {}
 
-    def load(self, track: Track = _untracked) -> list[Status]:
+    def load(self, track: Track = untracked) -> list[Status]:
         """The first import."""
         with self._database.read() as connection:
             remembered = [path for path in folder_states.paths(connection) if is_under(path, self.roots)]
@@ -92,7 +93,7 @@ class ServedFolders:
         return sorted(self._statuses.values(), key=lambda status: status.path)
 
     def refresh(
-        self, touched: Collection[str] | None = None, *, rediscover: bool = True, track: Track = _untracked
+        self, touched: Collection[str] | None = None, *, rediscover: bool = True, track: Track = untracked
     ) -> list[Change]:
         """Read again the skills whose real paths are `touched`, or with None all whose files have changed."""
         with self._database.read() as connection:
@@ -102,7 +103,7 @@ class ServedFolders:
         stale = [folder for folder in found.skills if self._is_stale(folder, touched)]
         if not stale and found == self.found:
             return []
-        outcome = Import(self._database, found.trees, self._limits, self._rules, track, self.stopping).run(
+        outcome = Import(self._database, found.searched, self._limits, self._rules, track, self.stopping).run(
             folders, self._states, stale
         )
         self._forget([path for path in self._folders if path not in folders])

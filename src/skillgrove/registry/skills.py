@@ -1,4 +1,4 @@
-"""Everything that this run serves: the served folders' skills, and the store's pushed ones."""
+"""Everything that this run serves: the served folders' skills and trees, and the store's pushed ones."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -9,6 +9,7 @@ from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.registry.folder_revisions import own_history
 from skillgrove.registry.rules import Rules
 from skillgrove.registry.served import ServedFolders, Skill
+from skillgrove.registry.trees.served import Pinned, ServedTree, TreeSet
 from skillgrove.storage import generations, history, ownership, revisions
 from skillgrove.storage.database import Database
 from skillgrove.storage.history import Record
@@ -40,6 +41,7 @@ class Registry:
         """Called with the skills, and the rules as they were before."""
         self.skills: Mapping[str, Skill] = {}
         self.rules = Rules()
+        self.trees = TreeSet(database)
         self._database = database
         self._folders = folders
         self._lock = threading.Lock()
@@ -61,6 +63,26 @@ class Registry:
     def is_from_folder(self, name: str) -> bool:
         return name in self._from_folders
 
+    def is_public(self, pinned: Pinned) -> bool:
+        name = pinned.revision.manifest.name
+        if pinned.pushed:
+            return name in self._public_names
+        return self._folders.public and pinned.served_publicly and name in self._from_folders
+
+    def is_yanked(self, name: str, number: int) -> bool:
+        record = self.record(name, number)
+        return record is not None and record.status == "yanked"
+
+    def record(self, name: str, number: int) -> Record | None:
+        """Of any revision in the store, served or not."""
+        with self._database.read() as connection:
+            return next((record for record in history.load(connection, [name])[name] if record.number == number), None)
+
+    def take_folder_trees(self, trees: Mapping[str, ServedTree]) -> None:
+        with self._lock:
+            self.trees.from_folders = trees
+            self.on_change(self.skills, self.rules)
+
     def catch_up(self) -> None:
         """Take in every write that has been committed, by this process or another."""
         with self._lock, self._database.read() as connection:
@@ -76,6 +98,7 @@ class Registry:
                 else:
                     self._pushed.pop(name, None)
                 (self._public_names.add if public else self._public_names.discard)(name)
+            self.trees.catch_up(connection, self._generation)
             before = self.rules if self.rules.generation >= 0 else rules
             self._generation, self.rules = generation, rules
             self._announce(before)
@@ -85,7 +108,7 @@ class Registry:
             records, owned = history.load(connection, [name])[name], ownership.load(connection, name)
         if owned and not self.is_from_folder(name):
             return History([record for record in records if record.author], owned.public, owned)
-        from_folders = own_history(records, self._folders.found.trees)
+        from_folders = own_history(records, self._folders.found.searched)
         # A folder's skill is not served while it is in quarantine, but an admin must be able to lift that.
         if name in self._from_folders or any(record.blocked for record in from_folders[:1]):
             return History(from_folders, self._folders.public and name in self.skills, None)

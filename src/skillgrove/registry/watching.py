@@ -13,6 +13,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.packages import paths
 from skillgrove.registry.served import Change, ServedFolders
 from skillgrove.registry.skills import Registry
+from skillgrove.registry.trees.folders import FolderTrees
 from skillgrove.registry.warming import warm_rules_once
 
 log = logging.getLogger(__name__)
@@ -25,10 +26,14 @@ _SWEEP_SECONDS, _SWEEP_SHARE = 1.0, 0.005
 
 
 class Watcher:
-    def __init__(self, served: ServedFolders, registry: Registry, report: Callable[[list[Change]], None]) -> None:
+    def __init__(
+        self, served: ServedFolders, registry: Registry, trees: FolderTrees, report: Callable[[list[Change]], None]
+    ) -> None:
         self._served = served
         self._registry = registry
+        self._trees = trees
         self._report = report
+        trees.on_changes = self._publish
         self._stop = served.stopping
         self._thread = threading.Thread(target=self._run, name="skillgrove-watch", daemon=True)
         self._next_sweep = 0.0
@@ -66,7 +71,7 @@ class Watcher:
         watched = self._identities()
         self._next_sweep = 0.0  # Nothing was watching until now.
         for events in watchfiles.watch(
-            *self._served.found.trees,
+            *self._served.found.searched,
             watch_filter=None,
             debounce=_LONGEST_MS,
             step=_QUIET_MS,
@@ -82,13 +87,14 @@ class Watcher:
             new_rules = self._registry.rules.generation != self._swept_rules
             if replaced or new_rules or time.monotonic() >= self._next_sweep:
                 self._sweep()
+            self._trees.refresh()
             if replaced:
                 return
 
     def _identities(self) -> list[object]:
         """Changes when a watched folder is replaced, or a root that is a link is pointed elsewhere."""
         found: list[object] = []
-        for path in (*self._served.roots, *self._served.found.trees):
+        for path in (*self._served.roots, *self._served.found.searched):
             with suppress(OSError):
                 found.append((path, os.stat(path).st_ino))
         return found
@@ -98,17 +104,18 @@ class Watcher:
         self._registry.catch_up()
         self._swept_rules = self._registry.rules.generation
         self._publish(self._served.refresh())
+        self._trees.refresh()
         self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, (time.thread_time() - started) / _SWEEP_SHARE)
 
     def _apply(self, changed: Iterable[str]) -> None:
         skills = {folder.real for folder in self._served.found.skills}
-        trees = set(self._served.found.trees)
+        searched = set(self._served.found.searched)
         touched: set[str] = set()
         rediscover = False
         for reported in changed:
             parent, name = os.path.split(reported)
             path = os.path.join(os.path.realpath(parent), name)
-            if (lineage := _lineage(path, trees)) is None:
+            if (lineage := _lineage(path, searched)) is None:
                 continue
             owners = skills.intersection(lineage)
             touched |= owners
@@ -117,7 +124,7 @@ class Watcher:
                 rediscover = True
                 if not owners and os.path.isdir(path):
                     touched.update(skill for skill in skills if skill.startswith(path + os.sep))
-            elif paths.is_skill_file(name) and owners != {os.path.dirname(path)}:
+            elif paths.is_tree_file(name) or (paths.is_skill_file(name) and owners != {os.path.dirname(path)}):
                 rediscover = True
         if touched or rediscover:
             self._publish(self._served.refresh(touched, rediscover=rediscover))
@@ -128,17 +135,17 @@ class Watcher:
                 self._report(changes)
 
     def _complain(self, message: str) -> None:
-        if message != self._last_failure and self._served.found.trees and not self._stop.is_set():
+        if message != self._last_failure and self._served.found.searched and not self._stop.is_set():
             log.warning(message)
         self._last_failure = message
 
 
-def _lineage(path: str, trees: set[str]) -> list[str] | None:
+def _lineage(path: str, searched: set[str]) -> list[str] | None:
     """The path and the folders above it; None if it is clutter, or inside clutter such as `.git`."""
-    lineage, in_tree = [], False
+    lineage, inside = [], False
     while (parent := os.path.dirname(path)) != path:
-        in_tree = in_tree or path in trees
-        if not in_tree and paths.is_skipped(os.path.basename(path)):
+        inside = inside or path in searched
+        if not inside and paths.is_skipped(os.path.basename(path)):
             return None
         lineage.append(path)
         path = parent

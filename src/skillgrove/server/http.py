@@ -45,7 +45,7 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
     rest = build_rest(service, replay, readiness)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (mcp if scope["path"] in ("/mcp", "/mcp/") else rest)(scope, receive, send)
+        await (mcp if scope["path"] == "/mcp" or scope["path"].startswith("/mcp/") else rest)(scope, receive, send)
 
     app: ASGIApp = route
     if hosts.origins:

@@ -68,7 +68,7 @@ def open_tools(data_dir: Path | None, mcp_config: Path | None, *, connect: bool)
         hint = "Give --mcp-config FILE to `tools status` to check its upstreams now, or --url to ask a server."
         raise SkillgroveError("no_upstreams", "No such run with --mcp-config is on record on this machine.", hint)
     with open_service(_setup(run, None, None), _Silent()) as service:
-        service.folders.load()
+        service.load()
         service.gateway.remember(run.entries)
         yield LocalTools(service, run, f"{run.mcp_config}, from {source}")
 

@@ -25,13 +25,14 @@ _CODES = {
         "tool_not_found",
         "model_not_found",
         "change_not_found",
+        "node_not_found",
     ),
     405: ("method_not_allowed",),
-    409: ("folder_owned", "name_conflict", "already_exists", "tool_withheld", "changed_again"),
-    410: ("revision_quarantined", "revision_purged", "link_expired"),
+    409: ("folder_owned", "name_conflict", "already_exists", "tool_withheld", "changed_again", "private_skill"),
+    410: ("revision_quarantined", "revision_purged", "revision_withdrawn", "link_expired"),
     413: ("request_too_large", "package_too_large"),
     421: ("host_not_allowed",),
-    422: ("binary_resource", "invalid_package", "scan_refused"),
+    422: ("binary_resource", "invalid_package", "scan_refused", "invalid_tree", "invalid_outcomes", "condition_failed"),
     503: ("not_ready", "store_failed", "upstream_unavailable"),
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes}

@@ -20,12 +20,15 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.files import FollowedFile
 from skillgrove.limits import Limits
 from skillgrove.packages.names import slug
+from skillgrove.registry.importing import Track
 from skillgrove.registry.models import Models, read_models
 from skillgrove.registry.moderation import Moderator
 from skillgrove.registry.publishing import Publisher
 from skillgrove.registry.references import References
-from skillgrove.registry.served import Change, ServedFolders
+from skillgrove.registry.served import Change, ServedFolders, Status, untracked
 from skillgrove.registry.skills import Registry
+from skillgrove.registry.trees.folders import FolderTrees
+from skillgrove.registry.trees.publishing import TreePublisher
 from skillgrove.registry.watching import Watcher
 from skillgrove.search.encoder import open_encoder
 from skillgrove.server import runs
@@ -72,7 +75,13 @@ class Service:
     people: People
     audit_log: AuditLog
     publisher: Publisher
+    trees: FolderTrees
+    tree_publisher: TreePublisher
     moderator: Moderator
+
+    def load(self, track: Track = untracked) -> list[Status]:
+        """The first import of the served folders."""
+        return [*self.folders.load(track), *self.trees.load()]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -114,7 +123,7 @@ class Service:
 
 @contextmanager
 def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
-    """The caller imports with `folders.load`, then calls `watcher.start`."""
+    """The caller imports with `load`, then calls `watcher.start`."""
     limits = setup.limits
     models: FollowedFile[Models] = FollowedFile(setup.models, read_models, {})
     with ExitStack() as cleanup:
@@ -131,7 +140,9 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
         cleanup.callback(library.close)
         library.take_models(models.content)
         registry.catch_up()
-        watcher = Watcher(folders, registry, report.changed)
+        trees = FolderTrees(database, registry, folders, gateway, limits)
+        gateway.on_sighting = trees.refresh
+        watcher = Watcher(folders, registry, trees, report.changed)
         cleanup.callback(watcher.stop)
         authenticator = Authenticator(database)
         yield Service(
@@ -148,6 +159,8 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
             people=People(database, authenticator),
             audit_log=audit_log,
             publisher=Publisher(database, registry, references, limits),
+            trees=trees,
+            tree_publisher=TreePublisher(database, registry, trees, gateway, limits),
             moderator=Moderator(database, registry),
         )
 

@@ -16,8 +16,10 @@ from skillgrove.sources.folders import SkillFolder, unreadable
 @dataclass(slots=True)
 class Discovery:
     skills: list[SkillFolder] = field(default_factory=list)
-    trees: list[str] = field(default_factory=list)
+    searched: list[str] = field(default_factory=list)
     """Real paths of the roots and of the linked folders outside them: everything that was searched."""
+    tree_files: list[str] = field(default_factory=list)
+    """Those inside a skill are that skill's files, and are not among them."""
     passed_over: dict[str, Finding] = field(default_factory=dict)
     """Folders that could not be searched and links that lead nowhere, by path."""
 
@@ -48,7 +50,7 @@ def discover(roots: Sequence[str]) -> Discovery:
             path = links.popleft()
             real = os.path.realpath(path)
             if real not in seen and os.path.isdir(real):
-                found.trees.append(real)
+                found.searched.append(real)
                 links.extend(_search(SkillFolder(path, real, rank), seen, found))
     return found
 
@@ -77,6 +79,8 @@ def _search(top: SkillFolder, seen: set[str], found: Discovery) -> list[str]:
             if _is_folder(item):
                 if not paths.is_skipped(item.name):
                     pending.append((path + os.sep + item.name, item.path, in_skill))
+            elif not in_skill and paths.is_tree_file(item.name) and item.is_file():
+                found.tree_files.append(path + os.sep + item.name)
             elif not in_skill and item.is_symlink() and not paths.is_skipped(item.name):
                 link = path + os.sep + item.name
                 if problem := _link_problem(item.path):

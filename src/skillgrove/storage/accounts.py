@@ -40,6 +40,7 @@ class Grant:
     expires_at: int | None = None
     parent_id: int | None = None
     quota: Quota = Quota()
+    trees: frozenset[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,8 @@ class Token:
     expires_at: int | None
     revoked_at: int | None
     quota: Quota
+    trees: frozenset[str] | None
+    """The trees that it is limited to, each as NAME or NAME@REV."""
 
 
 def all_users(connection: Connection) -> list[User]:
@@ -97,6 +100,7 @@ def add_token(connection: Connection, user: User, name: str, digest: str, grant:
         expires_at=grant.expires_at,
         calls_per_minute=grant.quota.per_minute,
         calls_per_month=grant.quota.per_month,
+        trees=json.dumps(sorted(grant.trees)) if grant.trees else None,
     )
     return _token(connection.execute(insert.returning(tokens)).one(), user)
 
@@ -114,4 +118,8 @@ def _tokens(connection: Connection, *conditions: ColumnElement[bool]) -> list[To
 
 def _token(row: Any, user: User) -> Token:
     scopes, quota = frozenset(json.loads(row.scopes)), Quota(row.calls_per_minute, row.calls_per_month)
-    return Token(row.id, user, row.parent_id, row.name, scopes, row.created_at, row.expires_at, row.revoked_at, quota)
+    times, trees = (
+        (row.created_at, row.expires_at, row.revoked_at),
+        frozenset(json.loads(row.trees)) if row.trees else None,
+    )
+    return Token(row.id, user, row.parent_id, row.name, scopes, *times, quota, trees)

@@ -81,6 +81,38 @@ revision_files = Table(
     Column("executable", Boolean, nullable=False),
 )
 
+# Only pushed trees are here.
+trees = Table(
+    "trees",
+    metadata,
+    Column("name", String(64), primary_key=True),
+    Column("owner_id", Integer, ForeignKey("users.id"), nullable=False),
+    Column("public", Boolean, nullable=False),
+    Column("removed", Boolean, nullable=False),
+    Column("generation", BigInteger, nullable=False),
+)
+
+tree_revisions = Table(
+    "tree_revisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", String(64), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("checksum", String(71), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("author", Text),
+    Column("origin", LargeBinary),  # The served file that it was read from.
+    Column("content", Text, nullable=False),  # JSON
+    UniqueConstraint("name", "number"),
+)
+
+tree_pins = Table(
+    "tree_pins",
+    metadata,
+    Column("tree_revision_id", Integer, ForeignKey("tree_revisions.id"), primary_key=True),
+    Column("revision_id", Integer, ForeignKey("revisions.id"), primary_key=True, index=True),
+)
+
 # Paths on disk are bytes, since a folder's name need not be valid text.
 folder_states = Table(
     "folder_states",
@@ -125,6 +157,7 @@ tokens = Table(
     Column("revoked_at", BigInteger),
     Column("calls_per_minute", Integer),
     Column("calls_per_month", Integer),
+    Column("trees", Text),  # None if it is not limited to any.
 )
 
 call_counts = Table(

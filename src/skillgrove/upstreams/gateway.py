@@ -49,6 +49,8 @@ class Gateway:
     def __init__(self, database: Database, file: Path | None, limits: Limits, on_change: OnChange) -> None:
         self.on_toolbox: Callable[[Toolbox], None] = lambda _: None
         self.on_notice: Callable[[Notice], None] = lambda _: None
+        self.on_sighting: Callable[[], None] = lambda: None
+        """Called in a thread, with a new listing in the toolbox, before anyone who waits for it goes on."""
         self.toolbox = Toolbox()
         # Behind another Skillgrove, which will skip this one: starting upstreams could mean starting itself for ever.
         self.is_nested = processes.MARK in os.environ
@@ -165,6 +167,7 @@ class Gateway:
         if self._upstreams.get(prefix) is upstream:
             self._offered[prefix], self._faults[prefix] = sighting.offered, faults + health.unmatched(entry, listed)
             self._publish([prefix])
+            await asyncio.to_thread(self.on_sighting)
         if sighting.withheld:
             message = "Withheld until approved; see `skillgrove tools changes`"
             self.on_notice(Notice("tools_withheld", entry.name, message, sighting.withheld))

@@ -93,8 +93,9 @@ class Toolbox:
     def served(self) -> dict[str, Tool]:
         return {tool.name: tool for server in self.servers.values() for tool in server.served}
 
-    def only(self, wanted: Collection[str]) -> "Toolbox":
-        prefixes = {name.partition("__")[0] for name in wanted}
+    def only(self, wanted: Collection[str], awaited: Collection[str]) -> "Toolbox":
+        """These tools, with their servers and the `awaited` ones."""
+        prefixes = {*awaited, *(name.partition("__")[0] for name in wanted)}
         return Toolbox(
             replace(server, tools={name: tool for name, tool in server.tools.items() if name in wanted})
             for server in self.servers.values()

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import msgspec
+
 from skillgrove import api
 from skillgrove.client.install.lock_file import LockFile, Pin, folder_fault
 from skillgrove.errors import SkillgroveError
@@ -79,19 +81,36 @@ class Installer:
         outcome: Outcome = "installed" if state.outcome == "missing" else "restored"
         return replace(state, outcome=outcome, server=client.url, notes=_warnings(revision))
 
-    def install(self, directory: str, name: str, number: int | None, server: str | None = None) -> Result:
+    def install(
+        self,
+        directory: str,
+        name: str,
+        number: int | None,
+        server: str | None = None,
+        *,
+        tree: str | None = None,
+        checksum_wanted: str | None = None,
+    ) -> Result:
         """Pin a revision, by default the newest on the user's own server, and make the folder match."""
         before = self.lock.pins.get((directory, name))
         client = self.connect(server)
         revision = client.revision(name, number or client.skill(name)["version"])
-        if revision["status"] == "yanked" and not (before and before.checksum == revision["checksum"]):
+        is_same = before is not None and before.checksum == revision["checksum"]
+        holders = [other for other in before.trees if other != tree] if before else []
+        if holders and not (is_same or self.force):
+            message = f"The tree {holders[0]} has another revision of {name!r} in that folder."
+            raise SkillgroveError("name_conflict", message, "Use another folder, or replace it with --force.")
+        if revision["status"] == "yanked" and not (is_same or tree):
             message = f"Revision {number} of {name!r} was yanked. {revision['reason'] or ''}".strip()
             raise SkillgroveError("revision_yanked", message, "Install another revision.")
         files = {file["path"]: file["digest"].removeprefix("sha256:") for file in revision["files"]}
         executable = [file["path"] for file in revision["files"] if file["executable"]]
         pin = Pin(name, directory, client.url, revision["version"], revision["checksum"], files, executable)
-        if checksum(pin.manifest()) != pin.checksum:
+        if checksum(pin.manifest()) != pin.checksum or checksum_wanted not in (None, pin.checksum):
             raise _mismatch(pin)
+        if trees := sorted([*(holders if is_same else ()), *([tree] if tree else ())]):
+            by_name = tree is None or (before is not None and (before.also_by_name or not before.trees))
+            pin = msgspec.structs.replace(pin, trees=trees, also_by_name=by_name)
 
         state = self.check(pin)
         if state.outcome != "unchanged":

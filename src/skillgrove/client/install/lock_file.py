@@ -31,6 +31,9 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     files: dict[str, str]
     """Each file's SHA-256, so that drift can be named without a server."""
     executable: list[str] = []
+    trees: list[str] = []
+    """The trees that brought it. It then moves with them, not to the newest revision."""
+    also_by_name: bool = False
 
     def manifest(self) -> list[File]:
         return [File(path, digest, 0, path in self.executable) for path, digest in self.files.items()]
@@ -113,6 +116,8 @@ def _read(path: Path) -> list[Pin]:
 def _check(pin: Pin) -> None:
     if not is_name(pin.name):
         raise ValueError(f"{pin.name!r} is not a skill's name")
+    if not all(map(is_name, pin.trees)):
+        raise ValueError(f"the trees of {pin.name!r} are not all names")
     if fault := folder_fault(pin.dir):
         raise ValueError(f"the folder {pin.dir!r} {fault}")
     if checksum(pin.manifest()) != pin.checksum:

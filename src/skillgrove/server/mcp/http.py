@@ -1,4 +1,4 @@
-"""`POST /mcp`: stateless, with JSON replies."""
+"""`POST /mcp` and `POST /mcp/{tree}`: stateless, with JSON replies."""
 
 import asyncio
 from contextlib import AbstractAsyncContextManager
@@ -9,7 +9,9 @@ import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
+from skillgrove.access import policy
 from skillgrove.delivery.library import Library
+from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
 from skillgrove.server.bodies import again, read_body
@@ -41,23 +43,32 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = caller_of(scope)
-        self._library.require_entry(caller.actor)
-        surface, whole_list = _surface(caller), _wants_whole_list(scope, caller)
+        surface, tree = _surface(caller), scope["path"][len("/mcp") :].strip("/") or None
+        view = self._enter(caller, surface, tree)
+        whole_list = _wants_whole_list(scope, caller)
         body = await read_body(scope, receive, self._max_request_bytes)
         question = question_in(body, caller.headers) if scope["method"] == "POST" else None
-        key = question and self._replay.key(caller.actor, (surface, whole_list, question.key))
+        key = question and self._replay.key(caller.actor, (surface, tree, whole_list, question.key))
         if question and (kept := self._replay.get(key)):
             reply = question.reply(kept.body)
             headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(reply)), _NOT_CACHED]
             return await Answer(200, headers, reply).send(send)
 
-        self._asker.set(Asker(self._library.view(caller.actor, surface), whole_list))
+        self._asker.set(Asker(view.renewed(), whole_list))
         if question is None:
             return await self._ask_while_connected(scope, body, receive, send)
         answer = await self._ask_sdk(scope, body, receive)
         if answer.status == 200 and (result := result_in(answer.body)):
             self._replay.put(key, Answer(200, [], result))
         return await answer.send(send)
+
+    def _enter(self, caller: Caller, surface: Surface, tree: str | None) -> View:
+        self._library.require_entry(caller.actor)
+        try:
+            return self._library.view(caller.actor, surface, tree)
+        except SkillgroveError:
+            policy.require_token_for_tree(caller.actor)
+            raise
 
     async def _ask_while_connected(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         """Hanging up cancels a call. The SDK can do that only in the modern era."""

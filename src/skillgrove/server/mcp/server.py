@@ -70,12 +70,12 @@ class _Handlers:
         """Gives each caller their own instructions, and turns our errors into protocol errors."""
         try:
             result = await call_next(ctx)
+            if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
+                result["instructions"] = instructions(self._asker().view)
         except _VerbatimError as verbatim:
             return _stamped(verbatim.result, ctx)
         except SkillgroveError as error:
             raise _protocol_error(error, ctx) from error
-        if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
-            result["instructions"] = instructions(self._asker().view)
         return result
 
     def listed_schema(self, name: str) -> dict[str, Any] | None:

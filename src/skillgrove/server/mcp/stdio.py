@@ -17,6 +17,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 
 from skillgrove.access.policy import LOCAL_USER
 from skillgrove.delivery.library import Library
+from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
 from skillgrove.server.mcp import tool_list
 from skillgrove.server.mcp.server import Asker, build_server
@@ -24,19 +25,26 @@ from skillgrove.server.mcp.server import Asker, build_server
 _DRAIN_SECONDS = 5
 
 
-def run(library: Library, surface: Surface, background: AbstractAsyncContextManager[None]) -> None:
+def run(library: Library, surface: Surface, tree: str | None, background: AbstractAsyncContextManager[None]) -> None:
     """Serve until the client closes standard input, or the process is told to stop."""
+    view = partial(library.view, LOCAL_USER, surface, tree)
     bus = InMemorySubscriptionBus()
-    server = build_server(lambda: Asker(library.view(LOCAL_USER, surface)), ListenHandler(bus))
+    server = build_server(lambda: Asker(view()), ListenHandler(bus))
+
+    def lean() -> object:
+        try:
+            return tool_list.lean(view())
+        except SkillgroveError:  # Its tree has gone, which each request now says.
+            return None
 
     async def announce_changes(pipes: _Pipes) -> None:
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
         library.on_change = partial(loop.call_soon_threadsafe, changed.set)  # type: ignore[assignment]
-        listed = tool_list.lean(library.view(LOCAL_USER, surface))
+        listed = lean()
         try:
             while await changed.wait():
                 changed.clear()
-                if listed != (listed := tool_list.lean(library.view(LOCAL_USER, surface))):
+                if listed != (listed := lean()):
                     await bus.publish(ToolsListChanged())
                     await pipes.announce_tools()
         finally:
@@ -45,6 +53,7 @@ def run(library: Library, surface: Surface, background: AbstractAsyncContextMana
     async def serve() -> None:
         pipes: Any = _Pipes()
         options = server.create_initialization_options(NotificationOptions(tools_changed=True))
+        view()  # An unknown tree is refused at once.
         async with background, anyio.create_task_group() as tasks:
             for stop_signal in (signal.SIGINT, signal.SIGTERM):
                 with suppress(NotImplementedError):  # Windows

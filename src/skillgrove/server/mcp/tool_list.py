@@ -72,10 +72,23 @@ _OF_MODELS = {
     ),
     "get_model": _tool("Get a model's limits. Check them before using it.", {"id": {"type": "string"}}, "id"),
 }
+_OF_TREES = {
+    "get_plan": _tool("The whole graph: layers, edges and failure policies.", {"cursor": _CURSOR}),
+    "next_steps": _tool(
+        "Which nodes to load and run now. Call it first with no outcomes, then with all outcomes so far.",
+        {
+            "outcomes": {
+                "type": "object",
+                "description": 'By node: {"status": "succeeded" or "failed", "output": {...}, "attempts": 1}',
+                "additionalProperties": True,
+            }
+        },
+    ),
+}
 
 
 def own_tools(view: View) -> list[Definition]:
-    tools = dict(_OF_SKILLS)
+    tools = _OF_SKILLS | (_OF_TREES if view.tree else {})
     if view.toolbox.servers:
         search = _OF_UPSTREAMS["tool_search"]
         description = search["description"] + server_index(view.toolbox)

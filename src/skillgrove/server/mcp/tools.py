@@ -7,7 +7,7 @@ import mcp_types as types
 import msgspec
 from mcp.shared.exceptions import MCPError
 
-from skillgrove.delivery import agent, agent_tools, calling, models, paging
+from skillgrove.delivery import agent, agent_tools, agent_trees, calling, models, paging
 from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
 from skillgrove.errors import SkillgroveError
 
@@ -72,6 +72,20 @@ class _GetModel(_Arguments):
         return {**models.get(call.view, self.id)}
 
 
+class _GetPlan(_Arguments):
+    cursor: _Text | None = None
+
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return agent_trees.plan(call.view, self.cursor)
+
+
+class _NextSteps(_Arguments):
+    outcomes: dict[str, Any] | str = {}
+
+    async def answer(self, call: Call) -> dict[str, Any]:
+        return await agent_trees.next_steps(call.view, _as_object(self.outcomes, "outcomes"))
+
+
 class _Forward(_Arguments):
     name: _Text
     arguments: dict[str, Any] | str = {}
@@ -83,6 +97,8 @@ _READS: dict[str, type[_Arguments]] = {
     "tool_search": _ToolSearch,
     "search_models": _SearchModels,
     "get_model": _GetModel,
+    "get_plan": _GetPlan,
+    "next_steps": _NextSteps,
 }
 _WRAPPERS: dict[str, calling.Way] = {"call_tool": "call_tool", "call_read_tool": "call_read_tool"}
 
@@ -103,7 +119,8 @@ async def result_of(call: Call, arguments: dict[str, Any]) -> Result:
             return _envelope({**await _parse(call.name, arguments, shape).answer(call), "error": None})
         if way := _WRAPPERS.get(call.name):
             target = _parse(call.name, arguments, _Forward)
-            return await calling.call(call.view, way, target.name, _as_object(target.arguments), call.progress)
+            inner = _as_object(target.arguments, "arguments")
+            return await calling.call(call.view, way, target.name, inner, call.progress)
         return await calling.call(call.view, "direct", call.name, arguments, call.progress)
     except SkillgroveError as error:
         if error.code == "tool_not_found" and not is_own(call.name):
@@ -136,12 +153,11 @@ def _parse(tool: str, arguments: dict[str, Any], shape: type[Any]) -> Any:
         raise SkillgroveError("invalid_arguments", f"{str(error)[:200]}.", hint) from error
 
 
-def _as_object(arguments: dict[str, Any] | str) -> dict[str, Any]:
+def _as_object(value: dict[str, Any] | str, argument: str) -> dict[str, Any]:
     """Models often write a nested object as JSON text."""
-    if isinstance(arguments, dict):
-        return arguments
+    if isinstance(value, dict):
+        return value
     try:
-        return msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
+        return msgspec.json.decode(value.strip() or "{}", type=dict[str, Any])
     except (ValueError, RecursionError) as error:
-        hint = "Give an object that fits the tool's inputSchema."
-        raise SkillgroveError("invalid_arguments", "`arguments` is not an object.", hint) from error
+        raise SkillgroveError("invalid_arguments", f"`{argument}` is not an object.", "Give a JSON object.") from error

@@ -9,11 +9,13 @@ from pydantic import Field
 from skillgrove import api
 from skillgrove.access import policy
 from skillgrove.access.people import Grant, People, Quota, Token, User
+from skillgrove.delivery.library import Library
+from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.server.gate import actor_of
-from skillgrove.server.rest.parameters import MAX_ID, Body, Text
+from skillgrove.server.rest.parameters import Body, Text
 
 _DAY = 24 * 60 * 60
-_Calls = Annotated[int | None, Field(ge=1, le=MAX_ID, description="The most upstream calls; null for no limit.")]
+_Calls = Annotated[int | None, Field(ge=1, le=MAX_NUMBER, description="The most upstream calls; null for no limit.")]
 
 
 class NewUser(Body):
@@ -31,11 +33,14 @@ class TokenRequest(Body):
     user: Annotated[Text | None, Field(description="By default the caller. Only admins may name another.")] = None
     scopes: Annotated[list[api.Scope], Field(description="Every token also has `read`.")] = []
     expires_in: Annotated[int | None, Field(ge=1, le=36_500 * _DAY, description="Seconds; null for never.")] = 90 * _DAY
+    trees: Annotated[
+        list[Text] | None, Field(min_length=1, max_length=100, description="It reaches only these: NAME or NAME@REV.")
+    ] = None
     calls_per_minute: _Calls = None
     calls_per_month: _Calls = None
 
 
-def routes(people: People) -> APIRouter:
+def routes(people: People, library: Library) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["accounts"])
 
     @router.get("/me")
@@ -71,9 +76,10 @@ def routes(people: People) -> APIRouter:
     def create_token(request: Request, wanted: TokenRequest) -> api.NewToken:
         """Make a token. Its secret is in this answer and nowhere else."""
         expires_at = wanted.expires_in and int(time.time()) + wanted.expires_in
-        asked = Grant(
-            frozenset(wanted.scopes), expires_at, quota=Quota(wanted.calls_per_minute, wanted.calls_per_month)
-        )
+        policy.require(actor_of(request), "read")
+        trees = frozenset(map(library.view(actor_of(request)).opener.spelling, wanted.trees or ())) or None
+        quota = Quota(wanted.calls_per_minute, wanted.calls_per_month)
+        asked = Grant(frozenset(wanted.scopes), expires_at, quota=quota, trees=trees)
         token, secret = people.create_token(actor_of(request), wanted.name, wanted.user, asked)
         return {"token": secret, **_token(token)}
 
@@ -97,6 +103,7 @@ def _token(token: Token) -> api.Token:
         scopes=sorted(token.scopes),
         state=policy.token_state(token, time.time()),
         made_by=token.parent_id,
+        trees=sorted(token.trees) if token.trees else None,
         calls_per_minute=token.quota.per_minute,
         calls_per_month=token.quota.per_month,
         created_at=api.timestamp(token.created_at),

@@ -9,9 +9,10 @@ from skillgrove import api
 from skillgrove.access.audit import AuditLog, Filter
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Record
+from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.registry.moderation import Moderator, Waiver
 from skillgrove.server.gate import actor_of
-from skillgrove.server.rest.parameters import MAX_ID, Name, Reason, Rev, Text
+from skillgrove.server.rest.parameters import Name, Reason, Rev, Text
 
 _REVISION = "/skills/{name}/revisions/{rev}"
 
@@ -71,7 +72,7 @@ def routes(moderator: Moderator, audit_log: AuditLog, library: Library) -> APIRo
         target: Annotated[Text | None, Query(description="A skill's or a user's name, or a waiver's id.")] = None,
         since: AwareDatetime | None = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-        cursor: Annotated[int | None, Query(ge=1, le=MAX_ID, description="The last page's `next_cursor`.")] = None,
+        cursor: Annotated[int | None, Query(ge=1, le=MAX_NUMBER, description="The last page's `next_cursor`.")] = None,
     ) -> api.AuditPage:
         """Newest first."""
         wanted = Filter(

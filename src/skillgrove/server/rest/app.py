@@ -17,7 +17,17 @@ from skillgrove.server.bodies import again, read_body
 from skillgrove.server.gate import Readiness
 from skillgrove.server.problems import MEDIA_TYPE, problem
 from skillgrove.server.replay import Replay
-from skillgrove.server.rest import accounts, admin, distribution, publishing, revisions, skills, tools
+from skillgrove.server.rest import (
+    accounts,
+    admin,
+    distribution,
+    publishing,
+    revisions,
+    skills,
+    tools,
+    tree_publishing,
+    trees,
+)
 from skillgrove.server.rest.caching import CachedReads
 from skillgrove.server.service import Service
 
@@ -52,8 +62,10 @@ def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASG
         revisions.routes(service.library),
         distribution.routes(service.library),
         publishing.routes(service.publisher, service.library),
+        trees.routes(service.library),
+        tree_publishing.routes(service.tree_publisher, service.library),
         tools.routes(service.library),
-        accounts.routes(service.people),
+        accounts.routes(service.people, service.library),
         admin.routes(service.moderator, service.audit_log, service.library),
     ):
         app.include_router(router)

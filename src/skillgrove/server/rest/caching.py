@@ -8,13 +8,15 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillgrove.delivery.view import View
+from skillgrove.packages.package import File
 from skillgrove.server.gate import caller_of
 from skillgrove.server.problems import PRIVATE
 from skillgrove.server.replay import MAX_QUESTION_BYTES, Answer, Replay, capture
+from skillgrove.server.rest.parameters import INERT
 
 # Caches may keep a public answer but must ask before reusing it: it can be edited or withdrawn at any moment.
 _PUBLIC = "public, max-age=0, must-revalidate"
-_REPEATABLE = ("/v1/skills", "/v1/tools", "/v1/models", "/.well-known/")
+_REPEATABLE = ("/v1/skills", "/v1/trees", "/v1/tools", "/v1/models", "/.well-known/")
 _KEPT_IN_304 = (b"etag", b"cache-control", b"vary")
 
 
@@ -25,6 +27,11 @@ def etag_of(body: bytes) -> str:
 def json_read(view: View, answer: object, etag: str | None = None) -> Response:
     body = msgspec.json.encode(answer)
     return Response(body, headers=cache_headers(view, etag or etag_of(body)), media_type="application/json")
+
+
+def file_read(view: View, file: File) -> Response:
+    headers = cache_headers(view, f'"{file.digest}"') | INERT
+    return Response(view.content(file), headers=headers, media_type="application/octet-stream")
 
 
 def cache_headers(view: View, etag: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
 from skillgrove.server.gate import actor_of
 from skillgrove.server.rest.caching import cache_headers, etag_of, json_read
-from skillgrove.server.rest.parameters import INERT, NOT_MODIFIED, ZIP, Name, Rev
+from skillgrove.server.rest.parameters import INERT, NOT_MODIFIED, ZIP, Name, Rev, TreeName
 
 _INDEX = "/.well-known/agent-skills/index.json"
 _SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"
@@ -31,9 +31,12 @@ def routes(library: Library) -> APIRouter:
     @router.get(_INDEX, response_model=api.DiscoveryIndex, responses=NOT_MODIFIED)
     def discovery_index(request: Request) -> Response:
         """Every skill that the caller may see, in the Agent Skills discovery format."""
-        view = library.view(actor_of(request))
-        shelf = view.shelf()
-        return _index(view, [shelf.skills[name].revision for name in shelf.names], "../../v1/skills/{}")
+        return _index_of_all(library.view(actor_of(request)), "../../v1/skills/{}")
+
+    @router.get("/v1/trees/{tree}" + _INDEX, response_model=api.DiscoveryIndex, responses=NOT_MODIFIED)
+    def discovery_index_of_tree(request: Request, tree: TreeName) -> Response:
+        """The same for the revisions that a tree pins."""
+        return _index_of_all(library.view(actor_of(request), tree=tree), "../../../../skills/{}")
 
     @router.get("/v1/skills/{name}" + _INDEX, response_model=api.DiscoveryIndex, responses=NOT_MODIFIED)
     def discovery_index_of_one(request: Request, name: Name) -> Response:
@@ -42,6 +45,11 @@ def routes(library: Library) -> APIRouter:
         return _index(view, [view.skill(name).revision], "../..")
 
     return router
+
+
+def _index_of_all(view: View, skill_url: str) -> Response:
+    shelf = view.shelf()
+    return _index(view, [shelf.skills[name].revision for name in shelf.names], skill_url)
 
 
 def _index(view: View, revisions: list[Revision], skill_url: str) -> Response:

@@ -9,13 +9,15 @@ from skillgrove.delivery.view import MAX_QUERY_LENGTH
 
 Responses = dict[int | str, dict[str, Any]]
 
-MAX_ID = 2**31 - 1
 NOT_MODIFIED: Responses = {304: {"description": "The ETag still holds."}}
+BYTES: Responses = {200: {"content": {"application/octet-stream": {"schema": {}}}}}
 ZIP: Responses = {200: {"content": {"application/zip": {"schema": {}}}}}
 # A package may hold HTML or SVG, which must never run as a page of this server.
 INERT = {"content-disposition": "attachment", "content-security-policy": "default-src 'none'; sandbox"}
 
 Name = Annotated[str, Path(description="The skill's name.")]
+TreeName = Annotated[str, Path(description="The tree's name, or NAME@REV.")]
+Resource = Annotated[str, Query(description="A file's path, or a file name unique in the package.")]
 Rev = Annotated[int, Path(ge=1, description="A revision's number, which other routes call `version`.")]
 Words = Annotated[str, StringConstraints(max_length=MAX_QUERY_LENGTH)]
 PageSize = Annotated[int | None, Query(ge=1, description="The size of a page.")]

@@ -16,7 +16,7 @@ from skillgrove.server.gate import actor_of
 from skillgrove.server.rest.parameters import Body, Name, Responses, Rev, Text
 from skillgrove.sources.git import without_credentials
 
-_UPLOAD = re.compile(r"/v1/skills/[^/]+/revisions")
+_UPLOAD = re.compile(r"/v1/(?:skills|trees)/[^/]+/revisions")
 _ARCHIVE = {
     "requestBody": {
         "required": True,

@@ -10,10 +10,8 @@ from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Record
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.gate import actor_of
-from skillgrove.server.rest.caching import cache_headers, json_read
-from skillgrove.server.rest.parameters import INERT, NOT_MODIFIED, Name, Responses, Rev
-
-_BYTES: Responses = {200: {"content": {"application/octet-stream": {"schema": {}}}}}
+from skillgrove.server.rest.caching import file_read, json_read
+from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Name, Rev
 
 
 def routes(library: Library) -> APIRouter:
@@ -50,13 +48,11 @@ def routes(library: Library) -> APIRouter:
         }
         return json_read(view, detail)
 
-    @router.get("/revisions/{rev}/files/{path:path}", response_class=Response, responses=_BYTES)
+    @router.get("/revisions/{rev}/files/{path:path}", response_class=Response, responses=BYTES)
     async def get_file(request: Request, name: Name, rev: Rev, path: str) -> Response:
         """A file's exact bytes."""
         view = library.view(actor_of(request))
-        file = resources.exact_file(view.revision(name, rev).manifest, path)
-        headers = cache_headers(view, f'"{file.digest}"') | INERT
-        return Response(view.content(file), headers=headers, media_type="application/octet-stream")
+        return file_read(view, resources.exact_file(view.revision(name, rev).manifest, path))
 
     @router.get("/diff", response_model=api.Diff)
     def diff_revisions(

@@ -11,7 +11,7 @@ from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
 from skillgrove.server.gate import actor_of
 from skillgrove.server.rest.caching import etag_of, json_read
-from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Name, PageSize, Words
+from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Name, PageSize, Resource, Words
 
 
 def routes(library: Library) -> APIRouter:
@@ -37,27 +37,11 @@ def routes(library: Library) -> APIRouter:
     async def get_skill(
         request: Request,
         name: Name,
-        resource: Annotated[str, Query(description="A file's path, or a file name unique in the package.")] = "",
+        resource: Resource = "",
     ) -> Response:
         """The current SKILL.md, or one of the skill's text files."""
         view = library.view(actor_of(request))
-        revision = view.skill(name).revision
-        manifest = revision.manifest
-        answer = api.SkillText(
-            name=name,
-            version=revision.number,
-            checksum=manifest.checksum,
-            resources=resources.supporting_paths(manifest),
-            tools=bundles.tool_names(view.toolbox, manifest.traits),
-            models=manifest.traits.models,
-        )
-        if resource:
-            file = resources.find_file(manifest, resource)
-            hint = f"Its bytes are at /v1/skills/{name}/revisions/{revision.number}/files/{file.path}"
-            answer["resource"], answer["content"] = file.path, resources.require_text(view.content(file), file, hint)
-        else:
-            answer["body"] = view.content(manifest.main).decode()
-        return json_read(view, answer)
+        return json_read(view, resources.text_of(view, view.skill(name), resource))
 
     return router
 

@@ -1,0 +1,259 @@
+"""`skillgrove tree`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from skillgrove import api
+from skillgrove.cli.findings import as_json, show_findings
+from skillgrove.cli.options import DEFAULT_SERVER, Json, ReadingLimits, Server, Visibility
+from skillgrove.cli.output import count, say, say_diff, say_json, table
+from skillgrove.errors import SkillgroveError
+from skillgrove.graphs.shapes import Plan
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.findings import PackageRefusedError
+
+DryRun = Annotated[bool, Parameter(help="Say what would change, and change nothing.")]
+_TOOL_STATES = {
+    "changed": "changed since it was pinned",
+    "withheld": "changed, and withheld",
+    "gone": "no longer served",
+}
+
+
+def push(
+    file: Path,
+    /,
+    *,
+    public: Visibility = None,
+    dry_run: DryRun = False,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+    limits: ReadingLimits = None,
+) -> int:
+    """Pin a tree's skills and tools, and publish it.
+
+    Args:
+        file: A *.tree.yaml file.
+    """
+    from skillgrove.graphs.reading import read_tree
+
+    limits = limits or PackageLimits()
+    with file.expanduser().open("rb") as opened:
+        content = opened.read(limits.max_tree_bytes + 1)
+    try:
+        # With a name, even a faulty file is sent, since only the server can add its unknown skills to the list.
+        if (reading := read_tree(content, file.name, limits)).name is None:
+            raise PackageRefusedError(reading.findings)
+        with server.client() as client:
+            pushed = client.push_tree(reading.name, content, public, dry_run=dry_run)
+    except PackageRefusedError as refusal:
+        findings = as_json(replace(finding, file=file.name) for finding in refusal.findings)
+        errors = count(sum(finding["severity"] == "error" for finding in findings), "error")
+        if json:
+            say_json(
+                {
+                    "error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint},
+                    "findings": findings,
+                }
+            )
+        else:
+            show_findings(str(file.parent), findings, err=True)
+            say(("error: ", "bold red"), f"The tree was not pushed: {errors}.", err=True)
+        return 1
+    pushed["findings"] = [{**finding, "file": file.name} for finding in pushed["findings"]]
+    _published(pushed, str(file.parent), json=json)
+    return 0
+
+
+def update(
+    name: str, /, *nodes: str, dry_run: DryRun = False, json: Json = False, server: Server = DEFAULT_SERVER
+) -> None:
+    """Move a tree's pins to the newest revisions, and take in the tools that they now declare.
+
+    Args:
+        name: The tree's name.
+        nodes: Move only these. By default, all but those whose file names a revision.
+    """
+    with server.client() as client:
+        _published(client.update_tree(name, nodes, dry_run=dry_run), None, json=json)
+        held = [] if json or nodes else [pin for pin in client.tree(name)["pins"] if pin["held"] and pin["outdated"]]
+    for pin in held:
+        say(f"  {pin['node']} stays at {pin['skill']}@{pin['version']}, as its file says. Name the node to move it.")
+
+
+def rollback(name: str, revision: int | None = None, /, *, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Publish an earlier revision's content again, as the next revision.
+
+    Args:
+        name: The tree's name, or NAME@REV.
+        revision: By default, the one before the current.
+    """
+    from skillgrove.packages.names import split_revision
+
+    name, number = split_revision(name)
+    with server.client() as client:
+        _published(client.roll_back_tree(name, revision or number), None, json=json)
+
+
+def list_trees(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """List a server's trees."""
+    with server.client() as client:
+        trees = client.trees()
+    if json:
+        return say_json({"trees": trees})
+    rows = [(t["name"], t["version"], _visibility(t["public"]), t["description"]) for t in trees]
+    return table(rows, empty="The server has no trees.")
+
+
+def show(name: str, /, *, yaml: bool = False, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Show a tree's pins, tools and history, marking what is outdated or has changed.
+
+    Args:
+        name: NAME, or NAME@REV.
+        yaml: Print it as a tree file, with every revision and tool spelt out.
+    """
+    with server.client() as client:
+        tree = client.tree(name)
+    if json:
+        return say_json(tree)
+    if yaml:
+        return say(tree["yaml"].rstrip("\n"))
+    origin = ", from a served folder" if tree["from_folder"] else f", owned by {tree['owner']}" if tree["owner"] else ""
+    say((f"{tree['name']}@{tree['version']}", "bold"), f"  {_visibility(tree['public'])}{origin}")
+    say(tree["description"], "\n" * bool(tree["description"]))
+    rows = []
+    for pin in tree["pins"]:
+        remarks = [f"outdated: the newest is {pin['newest']}"] * pin["outdated"] + [pin["status"]] * (
+            pin["status"] != "active"
+        )
+        rows.append((f"  {pin['node']}", f"{pin['skill']}@{pin['version']}", "; ".join(remarks)))
+        rows += [("", f"  {tool['name']}", _TOOL_STATES.get(tool["state"], "")) for tool in pin["tools"]]
+        rows += [("", f"  {tool}", "declared, but not in the tree") for tool in pin["unresolved"]]
+    table(rows, clip=False)
+    say(("\nRevisions", "bold"))
+    return table([(f"  {r['version']}", r["created_at"], r["author"] or "") for r in tree["revisions"]])
+
+
+def plan(
+    name: str,
+    /,
+    *,
+    mermaid: bool = False,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+    limits: ReadingLimits = None,
+) -> int:
+    """Draw a tree's layers.
+
+    Args:
+        name: NAME or NAME@REV on the server, or a *.tree.yaml file, which needs no server.
+        mermaid: Print a Mermaid flowchart.
+    """
+    from skillgrove.graphs import drawing
+    from skillgrove.graphs.graph import Graph
+    from skillgrove.graphs.reading import read_tree
+
+    found: Plan
+    if "." in name or os.sep in name:  # No tree's name has either.
+        file = Path(name).expanduser()
+        reading = read_tree(file.read_bytes(), file.name, limits or PackageLimits())
+        if reading.tree is None:
+            show_findings(str(file.parent), as_json(reading.findings[:200]), err=True)
+            raise SkillgroveError("invalid_tree", f"{file} has errors.", "Correct them, and run this again.")
+        found = Graph(reading.tree).plan()
+    else:
+        with server.client() as client:
+            found = client.tree_plan(name)
+    if json:
+        say_json({**found, "mermaid": drawing.mermaid(found)} if mermaid else found)
+    else:
+        say(drawing.mermaid(found).rstrip("\n") if mermaid else "\n".join(drawing.text_lines(found)))
+    return 0
+
+
+def diff(
+    name: str, old: int | None = None, new: int | None = None, /, *, json: Json = False, server: Server = DEFAULT_SERVER
+) -> None:
+    """Show what changed between two revisions of a tree.
+
+    Args:
+        name: The tree's name.
+        old: By default, the revision before the current.
+        new: By default, the current revision.
+    """
+    with server.client() as client:
+        found = client.tree_diff(name, old, new)
+    if json:
+        return say_json(found)
+    say((f"{name}: revision {found['old']} to {found['new']}", "bold"))
+    _changes(found)
+    return say_diff(found["diff"])
+
+
+def access(
+    name: str,
+    /,
+    *,
+    public: Visibility = None,
+    owner: str | None = None,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Change a tree's visibility or its owner.
+
+    Args:
+        name: The tree's name.
+        owner: The user who may push to it, besides admins.
+    """
+    with server.client() as client:
+        after = client.set_tree_access(name, public, owner)
+    say_json(after) if json else say(f"{name} is {_visibility(after['public'])}, and owned by {after['owner']}.")
+
+
+def remove(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
+    """Stop serving a tree. Pushing it again brings it back, with its history.
+
+    Args:
+        name: The tree's name.
+    """
+    with server.client() as client:
+        after = client.remove_tree(name)
+    say_json(after) if json else say(f"{name} is no longer served.")
+
+
+def _published(tree: api.TreePublished, folder: str | None, *, json: bool) -> None:
+    if json:
+        return say_json(tree)
+    if folder is None:  # There is no file for a line to be in.
+        for finding in tree["findings"]:
+            say(("warning: ", "yellow"), f"{finding['message']} {finding['fix']}")
+    else:
+        show_findings(folder, tree["findings"])
+    if tree["changed"] and not tree["created"]:
+        say((f"{tree['name']} would get a new revision.", "bold"), " Nothing was changed.")
+    else:
+        outcome = ("Published", "bold green") if tree["created"] else ("Unchanged:", "bold")
+        say(outcome, f" {tree['name']}@{tree['version']}, {_visibility(tree['public'])}")
+    return _changes(tree)
+
+
+def _changes(changes: api.TreeChanges) -> None:
+    table(
+        [(f"  {p['node']}", " -> ".join(filter(None, (p["old"], p["new"] or "removed")))) for p in changes["pins"]],
+        clip=False,
+    )
+    for label, names in (
+        ("added", changes["tools_added"]),
+        ("removed", changes["tools_removed"]),
+        ("changed", changes["tools_changed"]),
+    ):
+        if names:
+            say((f"  Tools {label}: ", "yellow"), ", ".join(names))
+
+
+def _visibility(public: bool) -> str:
+    return "public" if public else "private"

@@ -1,0 +1,1 @@
+"""Trees as releases: pinned, frozen and numbered."""

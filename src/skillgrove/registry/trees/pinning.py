@@ -1,0 +1,114 @@
+"""Making a tree exact: a revision for each node's skill, and a name and digest for each of its tools."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from skillgrove.graphs.frozen import Digests, Pin
+from skillgrove.graphs.reading import Reference
+from skillgrove.graphs.spelling import listed
+from skillgrove.packages.findings import Finding, Severity
+from skillgrove.registry.skills import History, Registry
+from skillgrove.registry.trees.served import Pinned, Release
+from skillgrove.sources.tree_files import unknown_skills
+from skillgrove.upstreams.toolbox import Toolbox
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    file: str
+    previous: Release | None
+    may_call: bool
+    """Without it, a revision gets only tools that the previous one has, or pushing would widen others' tokens."""
+    public: bool = False
+    kept: Mapping[str, Pinned] = field(default_factory=dict)
+    """Nodes whose skill stays at this revision."""
+    settled: Mapping[str, Pin] = field(default_factory=dict)
+    """Nodes whose declared tools stand for what they did in this pin."""
+    awaits: bool = False
+    """Whether a name is left open until its upstream is first seen."""
+
+
+class Pinning:
+    def __init__(self, registry: Registry, toolbox: Toolbox, references: Iterable[Reference], terms: Terms) -> None:
+        self.pins: dict[str, Pin] = {}
+        self.revision_ids: set[int] = set()
+        self.findings: list[Finding] = []
+        self._registry, self._toolbox, self._terms = registry, toolbox, terms
+        self._histories: dict[str, History | None] = {}
+        self._chosen: dict[tuple[str, int], Pinned] = {}
+        previous = terms.previous
+        self._held_tools = previous.frozen.tools if previous else {}
+        self._held_revisions = {pinned.revision.id for pinned in previous.pinned.values()} if previous else set()
+        self._unknown: list[Reference] = []
+        for reference in references:
+            if pinned := self._skill(reference):
+                self._pin(reference, pinned)
+        self.findings += unknown_skills(self._unknown, registry.skills, terms.file, "Publish the skill first.")
+
+    def _skill(self, reference: Reference) -> Pinned | None:
+        if reference.node in self._terms.kept:
+            return self._terms.kept[reference.node]
+        skill = self._registry.skills.get(reference.skill)
+        if skill and reference.revision in (None, skill.revision.number):
+            return Pinned(skill.revision, not self._registry.is_from_folder(reference.skill), skill.public)
+        if reference.skill not in self._histories:
+            self._histories[reference.skill] = self._registry.history(reference.skill)
+        if (history := self._histories[reference.skill]) is None:
+            self._unknown.append(reference)
+            return None
+        record = next((r for r in history.records if reference.revision in (None, r.number)), None)
+        fix = f"`skillgrove show {reference.skill}` lists its revisions."
+        if record is None:
+            self._add(reference, "unknown_revision", f"{reference.skill} has no revision {reference.revision}.", fix)
+        elif record.blocked or (record.status == "yanked" and record.id not in self._held_revisions):
+            self._add(reference, "retired_revision", f"{reference.skill}@{record.number} is {record.status}.", fix)
+        else:
+            if (key := (reference.skill, record.number)) not in self._chosen:
+                self._chosen[key] = Pinned(self._registry.revision(record), bool(record.author), record.served_publicly)
+            return self._chosen[key]
+        return None
+
+    def _pin(self, reference: Reference, pinned: Pinned) -> None:
+        manifest = pinned.revision.manifest
+        if self._terms.public and not self._registry.is_public(pinned):
+            message = f"The tree is public, and {manifest.name}@{pinned.revision.number} is not."
+            self._add(reference, "private_skill", message, "Make the skill public, or the tree private.")
+        if not manifest.traits.model_invocable:
+            message = (
+                f"{manifest.name} sets disable-model-invocation, so an agent will stop here until a person starts it."
+            )
+            self._add(reference, "user_only", message, "If that is not meant, use another skill.", "warning")
+        earlier = self._terms.settled.get(reference.node)
+        settled = {name: found for name, found in earlier.declared.items() if found is not None} if earlier else {}
+        wanted = dict.fromkeys((*manifest.traits.tools, *reference.tools))
+        found = {name: settled[name] if name in settled else self._tools(name) for name in wanted}
+        declared = {name: digests and self._granted(digests) for name, digests in found.items()}
+        pin = self.pins[reference.node] = Pin(manifest.name, pinned.revision.number, manifest.checksum, declared)
+        self.revision_ids.add(pinned.revision.id)
+        self._warn_of_tools(reference, found, pin.tools)
+
+    def _tools(self, name: str) -> Digests | None:
+        """A withheld tool is kept if the tree has it, but never added."""
+        found = self._toolbox.expand(name)
+        if not found and self._terms.awaits:
+            server = self._toolbox.server_in(name)
+            if not (server.tools if server else "__" not in name and self._toolbox.served):
+                return None
+        held = {tool.name: self._held_tools[tool.name] for tool in found if tool.name in self._held_tools}
+        return held | {tool.name: tool.definition.digest for tool in found if not tool.withheld}
+
+    def _granted(self, digests: Digests) -> Digests:
+        return {name: digest for name, digest in digests.items() if self._terms.may_call or name in self._held_tools}
+
+    def _warn_of_tools(self, reference: Reference, found: Mapping[str, Digests | None], got: Collection[str]) -> None:
+        # Other programs use `tools` for their own, such as `Read`, so a skill's bare names are not reported.
+        if unknown := [n for n, digests in found.items() if digests == {} and ("__" in n or n in reference.tools)]:
+            message = f"No upstream serves {listed(unknown)}, so the node {reference.node!r} goes without."
+            self._add(reference, "unknown_tool", message, "Once one does, run `skillgrove tree update`.", "warning")
+        if refused := [name for digests in found.values() for name in digests or () if name not in got]:
+            message = f"The node {reference.node!r} goes without {listed(refused)}, which this token may not call."
+            fix = "Run `skillgrove tree update` with a token that has the `call` scope."
+            self._add(reference, "tool_not_granted", message, fix, "warning")
+
+    def _add(self, reference: Reference, code: str, message: str, fix: str, severity: Severity = "error") -> None:
+        self.findings.append(Finding(f"tree.{code}", severity, self._terms.file, reference.line, message, fix))

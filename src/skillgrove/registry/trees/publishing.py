@@ -1,0 +1,195 @@
+"""Pushing a tree, and what its owner may do to it afterwards."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+from sqlalchemy import Connection
+
+from skillgrove.access import audit, policy
+from skillgrove.access.authentication import writing
+from skillgrove.access.people import require_user
+from skillgrove.access.policy import Actor
+from skillgrove.errors import SkillgroveError
+from skillgrove.graphs.frozen import Frozen
+from skillgrove.graphs.model import Tree
+from skillgrove.graphs.reading import Reference, TreeReading
+from skillgrove.graphs.spelling import listed
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.findings import Finding, PackageRefusedError, excerpt, has_errors
+from skillgrove.packages.names import require_name
+from skillgrove.registry.skills import Registry
+from skillgrove.registry.trees.folders import FolderTrees
+from skillgrove.registry.trees.pinning import Pinning, Terms
+from skillgrove.registry.trees.served import Release, load_release
+from skillgrove.sources.tree_files import checked_tree, presentable
+from skillgrove.storage import trees
+from skillgrove.storage.database import Database
+from skillgrove.storage.trees import Standing
+from skillgrove.upstreams.gateway import Gateway
+
+
+@dataclass(frozen=True, slots=True)
+class TreeReceipt:
+    number: int
+    """On a dry run, the current revision's, or 0."""
+    changed: bool
+    public: bool
+    before: Frozen | None
+    after: Frozen
+    findings: Sequence[Finding]
+
+
+_Draft = Callable[[Connection, Terms], tuple[TreeReading, Terms]]
+
+
+class TreePublisher:
+    """Each operation is one transaction with its audit event, and is being served when it returns."""
+
+    def __init__(
+        self, database: Database, registry: Registry, folders: FolderTrees, gateway: Gateway, limits: PackageLimits
+    ) -> None:
+        self._database = database
+        self._registry = registry
+        self._folders = folders
+        self._gateway = gateway
+        self._limits = limits
+
+    def admit(self, actor: Actor, name: str) -> int:
+        """Refuse, before a file is read, whoever may not push it. Returns the most bytes that it may have."""
+        with self._database.read() as connection:
+            self._authorise(connection, actor, name)
+        return self._limits.max_tree_bytes
+
+    def push(self, actor: Actor, name: str, content: bytes, public: bool | None, *, dry_run: bool) -> TreeReceipt:
+        self.admit(actor, name)
+        reading = checked_tree(content, f"{name}.tree.yaml", self._limits)
+        if reading.name not in (None, name):
+            message = f"The file names the tree {reading.name!r}, and it was pushed as {name!r}."
+            raise SkillgroveError("invalid_request", message, "Change one of them.")
+        return self._revise(actor, name, "tree.publish", lambda _, terms: (reading, terms), public, dry_run=dry_run)
+
+    def update(self, actor: Actor, name: str, nodes: Collection[str], *, dry_run: bool) -> TreeReceipt:
+        """Move pins to the newest revisions: those of `nodes`, or else all that the author left open."""
+        policy.require(actor, "publish")
+        if name in self._registry.trees.from_folders and not (nodes or dry_run):
+            before, after = self._folders.update(actor, name)
+            is_public = self._registry.trees.from_folders[name].public
+            return TreeReceipt(after.record.number, before is not after, is_public, before.frozen, after.frozen, ())
+
+        def draft(_: Connection, terms: Terms) -> tuple[TreeReading, Terms]:
+            previous = _existing(name, terms.previous)
+            tree, pins = previous.frozen.tree, previous.frozen.pins
+            if unknown := [node for node in nodes if node not in pins]:
+                message = f"The tree has no skill node named {listed(unknown)}."
+                raise SkillgroveError("node_not_found", message, "`skillgrove tree show` lists them.")
+            freed = tuple(msgspec.structs.replace(n, revision=None) if n.name in nodes else n for n in tree.nodes)
+            staying = [n.name for n in freed if n.skill and (n.name not in nodes if nodes else n.revision)]
+            kept, settled = {n: previous.pinned[n] for n in staying}, {n: pins[n] for n in staying if nodes}
+            return _as_reading(msgspec.structs.replace(tree, nodes=freed)), replace(terms, kept=kept, settled=settled)
+
+        return self._revise(actor, name, "tree.update", draft, None, dry_run=dry_run)
+
+    def roll_back(self, actor: Actor, name: str, number: int | None) -> TreeReceipt:
+        """Make an earlier revision's content the next revision. By default, the one before the current."""
+
+        def draft(connection: Connection, terms: Terms) -> tuple[TreeReading, Terms]:
+            _existing(name, terms.previous)
+            records = trees.history(connection, name, None)
+            record = next((r for r in records if r.number == number), None) if number else next(iter(records[1:]), None)
+            if record is None:
+                message = f"The tree {name!r} has no {f'revision {number}' if number else 'earlier revision'}."
+                raise SkillgroveError("revision_not_found", message, "`skillgrove tree show` lists its revisions.")
+            old = load_release(connection, record)
+            if blocked := [p.skill for p in old.frozen.pins.values() if p.checksum in self._registry.rules.blocked]:
+                message = f"Revision {record.number} pins {listed(blocked)}, which an admin has quarantined or purged."
+                raise SkillgroveError("revision_quarantined", message, "Choose another revision.")
+            return _as_reading(old.frozen.tree), replace(terms, kept=old.pinned, settled=old.frozen.pins)
+
+        return self._revise(actor, name, "tree.rollback", draft, None, dry_run=False)
+
+    def set_access(self, actor: Actor, name: str, public: bool | None, owner: str | None) -> Standing:
+        with writing(self._database, actor, "publish") as (connection, actor):
+            before = self._standing(connection, actor, name)
+            after = replace(
+                before,
+                public=before.public if public is None else public,
+                owner=require_user(connection, owner).name if owner else before.owner,
+            )
+            pinned = load_release(connection, trees.history(connection, name, None)[0]).pinned.values()
+            if public and (private := {p.revision.manifest.name for p in pinned if not self._registry.is_public(p)}):
+                message = f"The tree pins skills that are not public: {listed(sorted(private))}."
+                raise SkillgroveError("private_skill", message, "Make them public first.")
+            if after != before:
+                trees.save_standing(connection, name, after)
+                audit.record(connection, actor, "tree.access", name, public=after.public, owner=after.owner)
+        self._registry.catch_up()
+        return after
+
+    def remove(self, actor: Actor, name: str) -> Standing:
+        """Stop serving it. A later push brings it back, private, with its history."""
+        with writing(self._database, actor, "publish") as (connection, actor):
+            after = replace(self._standing(connection, actor, name), removed=True, public=False)
+            trees.save_standing(connection, name, after)
+            audit.record(connection, actor, "tree.remove", name)
+        self._registry.catch_up()
+        return after
+
+    def _revise(
+        self, actor: Actor, name: str, action: str, draft: _Draft, public: bool | None, *, dry_run: bool
+    ) -> TreeReceipt:
+        self._registry.catch_up()
+        with writing(self._database, actor, "publish") as (connection, actor):
+            before = self._authorise(connection, actor, name)
+            author = policy.require_scope(actor, "publish").user.name
+            is_public = bool(before and before.public) if public is None else public
+            standing = Standing(before.owner if before else author, is_public)
+            is_served = before and not before.removed
+            previous = load_release(connection, trees.history(connection, name, None)[0]) if is_served else None
+            terms = Terms(f"{name}.tree.yaml", previous, policy.may_call(actor), is_public)
+            reading, terms = draft(connection, terms)
+            pinning = Pinning(self._registry, self._gateway.toolbox, reading.references, terms)
+            findings = presentable((*reading.findings, *pinning.findings))
+            if reading.tree is None or has_errors(findings):
+                raise PackageRefusedError(findings)
+            frozen = Frozen(reading.tree, pinning.pins)
+            number = previous.record.number if previous else 0
+            changed = previous is None or previous.record.checksum != frozen.checksum
+            if changed and not dry_run:
+                number = trees.add(connection, frozen, pinning.revision_ids, author, None).number
+            if (changed or standing != before) and not dry_run:
+                trees.save_standing(connection, name, standing)
+                details = {"version": number, "checksum": frozen.checksum, "tools": sorted(frozen.tools)}
+                audit.record(connection, actor, action, name, **details, public=is_public)
+        self._registry.catch_up()
+        return TreeReceipt(number, changed, is_public, previous.frozen if previous else None, frozen, findings)
+
+    def _authorise(self, connection: Connection, actor: Actor, name: str) -> Standing | None:
+        policy.require(actor, "publish")
+        if require_name(name) in self._registry.trees.from_folders:
+            message = f"The tree {name!r} comes from a folder that the server is serving."
+            raise SkillgroveError("folder_owned", message, "Edit that file, or push under another name.")
+        if standing := trees.standings(connection, name=name).get(name):
+            policy.require_tree_owner(actor, name, standing.owner)
+        return standing
+
+    def _standing(self, connection: Connection, actor: Actor, name: str) -> Standing:
+        if (standing := self._authorise(connection, actor, name)) and not standing.removed:
+            return standing
+        raise _not_pushed(name)
+
+
+def _existing(name: str, release: Release | None) -> Release:
+    if release is None:
+        raise _not_pushed(name)
+    return release
+
+
+def _as_reading(tree: Tree) -> TreeReading:
+    references = tuple(Reference(n.name, n.skill, n.revision, n.tools, 1) for n in tree.nodes if n.skill)
+    return TreeReading(tree, (), tree.name, references)
+
+
+def _not_pushed(name: str) -> SkillgroveError:
+    message = f"No tree named {excerpt(name)} has been pushed."
+    return SkillgroveError("not_found", message, "`skillgrove tree list` shows them.")

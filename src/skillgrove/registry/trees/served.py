@@ -1,0 +1,92 @@
+"""The trees that this run serves, with the skill revisions that they pin."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from cachetools import LRUCache
+from sqlalchemy import Connection
+
+from skillgrove.graphs.frozen import Frozen
+from skillgrove.graphs.graph import Graph
+from skillgrove.storage import revisions, trees
+from skillgrove.storage.database import Database
+from skillgrove.storage.revisions import Revision
+from skillgrove.storage.trees import TreeRecord
+
+_OLD_REVISIONS_KEPT = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    revision: Revision
+    pushed: bool
+    served_publicly: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    """One revision of a tree."""
+
+    record: TreeRecord
+    frozen: Frozen
+    pinned: Mapping[str, Pinned]
+    """By node."""
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.frozen.tree)
+
+
+@dataclass(frozen=True, slots=True)
+class ServedTree:
+    current: Release
+    public: bool
+    owner: str | None
+    """None for a served folder's."""
+
+
+class TreeSet:
+    """As with skills, a served folder owns its trees' names."""
+
+    def __init__(self, database: Database) -> None:
+        self.from_folders: Mapping[str, ServedTree] = {}
+        self._database = database
+        self._pushed: dict[str, ServedTree] = {}
+        self._old: LRUCache[int, Release] = LRUCache(_OLD_REVISIONS_KEPT)
+        self._lock = threading.Lock()
+
+    def current(self) -> dict[str, ServedTree]:
+        return dict(sorted({**self._pushed, **self.from_folders}.items()))
+
+    def catch_up(self, connection: Connection, since: int) -> None:
+        for name, standing in trees.standings(connection, since=since).items():
+            if standing.removed:
+                self._pushed.pop(name, None)
+            else:
+                release = load_release(connection, trees.history(connection, name, None)[0])
+                self._pushed[name] = ServedTree(release, standing.public, standing.owner)
+
+    def history(self, tree: ServedTree) -> list[TreeRecord]:
+        with self._database.read() as connection:
+            return trees.history(connection, tree.current.record.name, tree.current.record.origin)
+
+    def release(self, record: TreeRecord) -> Release:
+        with self._lock:
+            if record.id not in self._old:
+                with self._database.read() as connection:
+                    self._old[record.id] = load_release(connection, record)
+            return self._old[record.id]
+
+    def pinning(self, skill: str, number: int) -> list[TreeRecord]:
+        with self._database.read() as connection:
+            return trees.pinning(connection, skill, number)
+
+
+def load_release(connection: Connection, record: TreeRecord) -> Release:
+    frozen, rows = trees.content(connection, record), trees.pinned(connection, record)
+    loaded = revisions.load(connection, [revision_id for revision_id, *_ in rows])
+    every = (Pinned(loaded[revision_id], pushed, publicly) for revision_id, pushed, publicly in rows)
+    by_number = {(pinned.revision.manifest.name, pinned.revision.number): pinned for pinned in every}
+    return Release(record, frozen, {node: by_number[pin.skill, pin.version] for node, pin in frozen.pins.items()})
