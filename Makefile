@@ -15,8 +15,8 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev.stamp
-	$(BIN)/python benchmarks/serving.py $(ARGS)
+bench: .venv/dev.stamp  ## Measure Skillgrove beside its peers. ARGS=--help lists the options.
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -2,53 +2,42 @@
 
 import argparse
 import asyncio
-import gzip
 import json
 import math
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
-import httpx2
 import psutil
 
+from rig import inputs, searching, wire
+from rig.bench import UPSTREAM, open_bench
+from rig.processes import cpu_seconds, settle
 from skillgrove.search.encoder import open_encoder
 from skillgrove.search.finder import Finder
 from skillgrove.search.index import Item
 from skillgrove.upstreams.names import served_name
 
-TOKEN = "benchmark-" * 4
-SERVER = "data"
 DEPTH = 10
-UPSTREAM = """
-import json, sys
-tools = json.load(open(sys.argv[1]))
-for request in map(json.loads, sys.stdin):
-    about = {"name": "data", "version": "1"}
-    result = {
-        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
-        "tools/list": {"tools": tools},
-        "ping": {},
-    }.get(request.get("method"))
-    if "id" in request:
-        reply = {"error": {"code": -32601, "message": "Unknown method"}} if result is None else {"result": result}
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
-"""
 
 
-def read(path):
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+@dataclass(frozen=True)
+class Score:
+    set: str
+    kind: str
+    served: int
+    items: int
+    queries: int
+    ndcg: float
+    cpu_seconds: float
 
 
 def name_of(item):
-    return item["name"] if "body" in item else served_name(SERVER, item["name"])
+    return item["name"] if "body" in item else served_name(UPSTREAM, item["name"])
 
 
 def ndcg(found, gold):
@@ -58,52 +47,28 @@ def ndcg(found, gold):
     return 100 * gain(rank for rank, name in enumerate(found) if name in gold) / gain(range(len(gold)))
 
 
-def lay_out(items, home):
-    """Writes the items as skills or as an upstream's tools, and gives the arguments that serve them."""
-    (home / "skills").mkdir()
-    if "body" in items[0]:
-        for item in items:
-            front = "".join(f"{key}: {json.dumps(item[key], ensure_ascii=False)}\n" for key in ("name", "description"))
-            (home / "skills" / item["name"]).mkdir()
-            (home / "skills" / item["name"] / "SKILL.md").write_text(f"---\n{front}---\n{item['body']}", "utf-8")
-        return [home / "skills"]
-    tools = [{"inputSchema": {"type": "object"}} | {key: item[key] for key in item.keys() - {"id"}} for item in items]
-    (home / "tools.json").write_text(json.dumps(tools))
-    entry = {"command": sys.executable, "args": ["-c", UPSTREAM, str(home / "tools.json")]}
-    (home / "mcp.json").write_text(json.dumps({"mcpServers": {SERVER: entry}}))
-    return [home / "skills", "--mcp-config", home / "mcp.json"]
+def skill_text(item):
+    front = "".join(f"{key}: {json.dumps(item[key], ensure_ascii=False)}\n" for key in ("name", "description"))
+    return f"---\n{front}---\n{item['body']}"
 
 
 @asynccontextmanager
-async def through_mcp(items, model):
+async def through_mcp(bench, model, items):
     """Yields a search, the number of items that are served, and the process that does the work."""
-    tool, field, everything = (
-        ("list_skills", "skills", "") if "body" in items[0] else ("tool_search", "tools", f"server:{SERVER}")
-    )
-    env = {key: value for key, value in os.environ.items() if not key.startswith("SKILLGROVE_")}
-    env |= {"SKILLGROVE_ADMIN_TOKEN": TOKEN, "SKILLGROVE_SEMANTIC_MODEL": model}
-    with tempfile.TemporaryDirectory() as home:
-        options = [*lay_out(items, Path(home)), "--data-dir", Path(home, "store"), "--port", "0", "--json"]
-        command = [sys.executable, "-m", "skillgrove", "serve", *options]
-        with psutil.Popen(command, env=env, stdout=subprocess.PIPE) as process, httpx2.Client(timeout=120) as client:
+    if are_skills := "body" in items[0]:
+        source = [inputs.write_skills(bench.folder(), {item["name"]: skill_text(item) for item in items})]
+    else:
+        source = bench.listing(list(map(inputs.as_tool, items)))
+    request = searching.skill_search if are_skills else searching.tool_search
+    with bench.skillgrove(*source, "--semantic-model", model) as server:
 
-            def call(query):
-                params = {"name": tool, "arguments": {"query": query, "limit": DEPTH}}
-                request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-                reply = client.post(f"{url}/mcp", json=request, headers={"x-api-key": TOKEN})
-                return json.loads(reply.json()["result"]["content"][0]["text"])
+        async def search(query):
+            return server.ask(request(query, DEPTH, holds=searching.anything))
 
-            async def search(query):
-                return [entry["name"] for entry in call(query)[field]]
-
-            try:
-                url = json.loads(process.stdout.readline())["url"]
-                served = call(everything)["total"]
-                while process.cpu_percent(3) > 5:  # The index and the vectors are being built.
-                    pass
-                yield search, served, process
-            finally:
-                process.terminate()
+        served = server.ask(wire.call("list_skills", {}))["total"] if are_skills else searching.served_tools(server)
+        await search("warm up")
+        settle(server.process, window=1 if model == "off" else 3)  # The index and the vectors are being built.
+        yield search, served, server.process
 
 
 class Describer:
@@ -112,12 +77,12 @@ class Describer:
 
     def items(self, things):
         for key, item in things:
-            name = item["name"] if "body" in item else f"{SERVER}__{item['name']}"
+            name = item["name"] if "body" in item else f"{UPSTREAM}__{item['name']}"
             yield Item(key, name, item["description"], body=item.get("body", ""), schema=item.get("inputSchema"))
 
 
 @asynccontextmanager
-async def directly(items, model):
+async def directly(model, items):
     encoder = open_encoder(model)
     finder = Finder(Describer(), encoder=encoder)
 
@@ -134,22 +99,29 @@ async def directly(items, model):
         encoder.close()
 
 
-async def measure(options):
+async def scores(data, split, engine, most_queries=None):
+    for folder in inputs.data_sets(data):
+        items, kinds = inputs.read_lines(folder / "items.jsonl.gz"), defaultdict(list)
+        names = {item["id"]: name_of(item) for item in items}
+        for query in inputs.read_lines(folder / f"{split}.jsonl.gz"):
+            kinds[query["kind"]].append((query["query"], {names[each] for each in query["gold"]}))
+        async with engine(items) as (search, served, process):
+            for kind, queries in sorted(kinds.items()):
+                before = cpu_seconds(process)
+                gains = [ndcg(await search(query), gold) for query, gold in queries[:most_queries]]
+                cost = (cpu_seconds(process) - before) / len(gains)
+                yield Score(folder.name, kind, served, len(items), len(gains), mean(gains), cost)
+
+
+async def report(options):
     print("| Set | Kind | Items served | Queries | nDCG@10 | CPU per query |\n|---|---|---|---|---|---|")
     means = []
-    for folder in sorted(path.parent for path in options.data_dir.rglob("items.jsonl.gz")):
-        items, kinds = read(folder / "items.jsonl.gz"), defaultdict(list)
-        names = {item["id"]: name_of(item) for item in items}
-        for query in read(folder / f"{options.split}.jsonl.gz"):
-            kinds[query["kind"]].append((query["query"], {names[each] for each in query["gold"]}))
-        async with (directly if options.direct else through_mcp)(items, options.semantic_model) as running:
-            search, served, process = running
-            for kind, queries in sorted(kinds.items()):
-                before = sum(process.cpu_times()[:2])
-                means.append(mean([ndcg(await search(query), gold) for query, gold in queries]))
-                cost = (sum(process.cpu_times()[:2]) - before) / len(queries) * 1000
-                counts = f"{served:,} of {len(items):,} | {len(queries):,}"
-                print(f"| {folder.name} | {kind} | {counts} | {means[-1]:.1f} | {cost:.2f} ms |", flush=True)
+    with open_bench() as bench:
+        engine = directly if options.direct else partial(through_mcp, bench)
+        async for each in scores(options.data_dir, options.split, partial(engine, options.semantic_model)):
+            means.append(each.ndcg)
+            counts = f"{each.served:,} of {each.items:,} | {each.queries:,}"
+            print(f"| {each.set} | {each.kind} | {counts} | {each.ndcg:.1f} | {each.cpu_seconds * 1000:.2f} ms |")
     print(f"| Mean | | | | {mean(means):.1f} | |")
 
 
@@ -159,4 +131,4 @@ if __name__ == "__main__":
     parser.add_argument("--split", choices=["test", "tune"], default="test")
     parser.add_argument("--semantic-model", default="off", metavar="NAME|FOLDER|off")
     parser.add_argument("--direct", action="store_true", help="call the search engine, without a server")
-    asyncio.run(measure(parser.parse_args()))
+    asyncio.run(report(parser.parse_args()))

@@ -30,6 +30,10 @@ def make_tree(size: int) -> Tree:
     return Tree("benchmark", "", tuple(nodes), tuple(edges))
 
 
+def all_succeeded(tree: Tree) -> dict[str, object]:
+    return {node.name: {"status": "succeeded", "output": {"n": 1}} for node in tree.nodes if node.skill}
+
+
 def fastest(work: Callable[[], object]) -> float:
     times = []
     for _ in range(7):
@@ -42,7 +46,7 @@ def fastest(work: Callable[[], object]) -> float:
 def measure(size: int) -> list[float]:
     tree = make_tree(size)
     content, graph = to_yaml(tree).encode(), Graph(tree)
-    outcomes = {node.name: {"status": "succeeded", "output": {"n": 1}} for node in tree.nodes if node.skill}
+    outcomes = all_succeeded(tree)
     assert read_tree(content, "benchmark.tree.yaml", PackageLimits()).tree == tree
     assert len(graph.next(outcomes)["succeeded"]) == size
     return [

@@ -1,0 +1,1 @@
+"""What the sections share: inputs, processes, requests, clocks and the table."""
