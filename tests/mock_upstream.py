@@ -4,6 +4,7 @@ It takes a folder, where it reads `spec.json` and appends each message that it g
 it speaks HTTP. What a call does depends on its arguments, whichever tool it names.
 """
 
+import gzip
 import json
 import os
 import sys
@@ -51,6 +52,8 @@ def call(params):
         return {"error": told["error"]}
     if "requestState" in params:
         return {"result": {"content": [{"type": "text", "text": params["requestState"]}]}}
+    if "cut" in told:
+        return {"result": {"content": [{"type": "text", "text": "😀\\ud83d \ud83d"}]}}
     text = "x" * told["size"] if "size" in told else json.dumps([params["name"], told])
     return {"result": told.get("result") or {"content": [{"type": "text", "text": text}]}}
 
@@ -113,11 +116,20 @@ class Handler(BaseHTTPRequestHandler):
         elif not spec().get("modern") and self.headers["mcp-session-id"] not in SESSIONS:
             return self.reply(404 if self.headers["mcp-session-id"] else 400, b"", {})
         log(message, headers={name.lower(): value for name, value in self.headers.items()})
-        if message.get("params", {}).get("arguments", {}).get("forget"):
+        told = message.get("params", {}).get("arguments", {})
+        if told.get("forget"):
             SESSIONS.clear()
+        if told.get("gzip"):
+            return self.reply(
+                200, gzip.compress(json.dumps(answer(message)).encode()), headers | {"content-encoding": "gzip"}
+            )
+        if told.get("break_off"):
+            self.server.socket.close()
+            self.reply(200, b"id: 1\nretry: 10\ndata:\n\n", {"content-type": "text/event-stream"})
+            os._exit(0)
         if "id" not in message:
             return self.reply(202, b"", {})
-        return self.reply(200, json.dumps(answer(message)).encode(), headers)
+        return self.reply(told.get("status", 200), json.dumps(answer(message)).encode(), headers)
 
     def do_GET(self):
         self.reply(405, b"", {})

@@ -38,8 +38,8 @@ class PackageLimits:
 class Limits(PackageLimits):
     max_request_bytes: int = 4 * MIB
     """Most bytes in one HTTP request, other than a publish."""
-    max_cache_bytes: int = 64 * MIB
-    """Most bytes in each of the two memory caches: file contents and encoded answers."""
+    max_cache_bytes: int = 256 * MIB
+    """Most bytes of encoded answers that are kept in memory. An eighth as much again holds file contents."""
     max_link_seconds: int = 300
     """How long a download link works."""
     max_call_seconds: int = 120

@@ -47,7 +47,7 @@ OPERATIONS = [
     ("PUT", f"{REVISION}/quarantine", REASON, ADMINS),
     ("DELETE", f"{REVISION}/quarantine", None, ADMINS),
     ("POST", f"{REVISION}/purge", REASON, ADMINS),
-    *(("GET", route, None, ADMINS) for route in ("/v1/users", "/v1/waivers", "/v1/audit")),
+    *(("GET", route, None, ADMINS) for route in ("/v1/users", "/v1/waivers", "/v1/audit", "/v1/usage")),
     *(("GET", route, None, SIGNED_IN) for route in ("/v1/tools", "/v1/tools/{tool}", "/v1/models/{id}")),
     ("GET", "/v1/models", None, ANYONE),
     *(("GET", route, None, ADMINS) for route in ("/v1/upstreams", "/v1/upstreams/changes")),

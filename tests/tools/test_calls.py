@@ -37,6 +37,7 @@ def test_any_result_is_forwarded_unchanged(machine, upstreams, http, modern):
 
     error = {"code": -32602, "message": "No such order.", "data": {"order": 7}}
     assert server.refusal("echo", {"error": error})["reply"] == error
+    assert text_of(server.call("echo", {"cut": True, "gzip": True})) == "😀\\ud83d \ufffd"
     assert len(text_of(server.call("echo", {"size": 3_000_000}))) == 3_000_000
     assert server.refusal("echo", {"size": 17 * 2**20})["code"] == "result_too_large"
     assert text_of(server.call("echo", {"size": 1})) == "x"
@@ -83,6 +84,7 @@ def test_arguments_are_checked_before_anything_is_sent(machine, upstreams):
             tool("old", properties={"pair": {"items": [{"type": "string"}]}}),
             tool("remote", properties={"a": remote}, required=["a"]),
             tool("broken", properties={"a": {"type": "str"}}),
+            tool("open", properties={"a": {"type": "integer"}, "b": {"type": "string", "nullable": True}}),
             {"name": "bare"},
         ]
         mock = upstreams.add("shop", *tools)
@@ -97,8 +99,8 @@ def test_arguments_are_checked_before_anything_is_sent(machine, upstreams):
         assert '"a"' in server.refusal("remote", {})["message"]
         assert server.refusal("order", "[1")["code"] == "invalid_arguments"
         assert mock.got("tools/call") == []
-        for name in ("remote", "broken", "bare"):
-            assert "isError" not in server.call(name, {"a": 1})
+        for name in ("remote", "broken", "open", "bare"):
+            assert "isError" not in server.call(name, {"a": 1, "b": None})
         bait.setblocking(False)
         with pytest.raises(BlockingIOError):
             bait.accept()

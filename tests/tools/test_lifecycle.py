@@ -196,3 +196,40 @@ def test_a_file_that_cannot_be_read_stops_the_start(machine):
     for option in ("--mcp-config", "--models"):
         done = machine.run("serve", "--port", 0, option, "nowhere.json")
         assert (done.returncode, "nowhere.json cannot be read" in done.stderr) == (1, True)
+
+
+def test_a_call_that_was_accepted_is_never_taken_for_unsent(machine, upstreams):
+    mock = upstreams.add("shop", http=True)
+    server = machine.serve("--mcp-config", upstreams.file)
+    error = {"code": 1, "message": "Saved, but the browser session has closed."}
+    for status in (400, 403, 404):
+        assert server.refusal("shop__echo", {"error": error, "status": status})["reply"] == error
+    assert "may have run" in server.refusal("shop__echo", {"break_off": True})["hint"]
+    assert (len(mock.got("initialize")), len(mock.got("tools/call"))) == (1, 4)
+
+
+def test_a_queued_call_ends_with_its_token(machine, upstreams):
+    mock = upstreams.add("shop", max_concurrent_calls=1)
+    server = machine.serve("--mcp-config", upstreams.file)
+    made = server.new_token(scopes=["call"])
+    with ThreadPoolExecutor() as pool:
+        pool.submit(server.call, "shop__echo", {"sleep": 100})
+        eventually(lambda: mock.got("tools/call"))
+        queued = pool.submit(server.call, "shop__echo", token=made["token"])
+        machine.json("token", "revoke", made["id"])
+        os.kill(mock.got("started")[0]["pid"], signal.SIGKILL)
+    assert "revoked" in str(queued.result())
+    assert len(mock.got("tools/call")) == 1
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_call_is_answered_when_the_server_stops(machine, upstreams, stop):
+    mock = upstreams.add("shop")
+    server = machine.serve("--mcp-config", upstreams.file)
+    with ThreadPoolExecutor() as pool:
+        cut = pool.submit(server.refusal, "shop__echo", {"sleep": 100})
+        eventually(lambda: mock.got("tools/call"))
+        server.process.send_signal(stop)
+    assert cut.result()["message"] == "The upstream 'shop' was stopped."
+    assert server.process.wait(60) == 0
+    assert machine.json("tools", "status")["upstreams"][0]["state"] == "stopped"

@@ -132,6 +132,21 @@ async def test_one_person_gets_changes_at_once_unless_they_ask_otherwise(machine
             assert len(strict.got("started")) == 1
 
 
+@pytest.mark.anyio
+async def test_what_one_person_accepts_is_not_approved_for_the_server(machine, upstreams):
+    mock = upstreams.add("shop", PAY)
+    server = machine.serve("--mcp-config", upstreams.file)
+    assert server.found("server:shop")
+    mock.offer(CHANGED)
+    server.event("tools_withheld")
+    async with machine.stdio("--mcp-config", upstreams.file) as client:
+        assert not (await client.call_tool("call_tool", {"name": "shop__pay"})).is_error
+        assert changes(machine, "--local")["shop__pay"]["status"] == "accepted"
+    assert changes(machine)["shop__pay"]["status"] == "withheld"
+    server.stop()
+    assert machine.serve("--mcp-config", upstreams.file).refusal("shop__pay")["code"] == "tool_withheld"
+
+
 def test_a_file_can_be_checked_with_no_server(machine, upstreams):
     assert machine.json("tools", "status", expect=1)["error"]["code"] == "no_upstreams"
     mock = upstreams.add("shop", PAY)

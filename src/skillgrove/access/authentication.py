@@ -6,17 +6,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cachetools import TTLCache
 from sqlalchemy import Connection
 
 from skillgrove.access import policy
 from skillgrove.access.policy import ANONYMOUS, Actor
 from skillgrove.storage import accounts
-from skillgrove.storage.accounts import Token
 from skillgrove.storage.database import Database
 
 # How long this process may go on accepting a token that another process has revoked.
-_TRUST_SECONDS = 0.5
+TRUST_SECONDS = 0.5
+_MOST_RECENT = 10_000
 
 
 def new_secret() -> str:
@@ -37,10 +36,14 @@ def writing(database: Database, actor: Actor, scope: str) -> Iterator[tuple[Conn
     """
     policy.require(actor, scope)
     with database.write() as connection:
-        if actor.token:
-            actor = policy.actor_for(accounts.token_with_id(connection, actor.token.id), time.time())
-            policy.require(actor, scope)
-        yield connection, actor
+        yield connection, as_it_stands(connection, actor, scope)
+
+
+def as_it_stands(connection: Connection, actor: Actor, scope: str) -> Actor:
+    if actor.token:
+        actor = policy.actor_for(accounts.token_with_id(connection, actor.token.id), time.time())
+    policy.require(actor, scope)
+    return actor
 
 
 class Authenticator:
@@ -52,19 +55,20 @@ class Authenticator:
 
     def forget(self) -> None:
         """Call it after committing any change to a token or a user."""
-        self._recent: TTLCache[str, Token] = TTLCache(10_000, _TRUST_SECONDS)
+        self._recent: dict[bytes, tuple[Actor, float]] = {}
 
     def identify(self, secret: str | None) -> Actor:
         if secret is None:
             return ANONYMOUS
         # Held before the query: a row read just ahead of a revocation then lands in the cache that is thrown away.
-        recent, digest = self._recent, digest_of(secret)
-        token: Token | None
-        try:
-            token = recent[digest]
-        except KeyError:
-            with self._database.read() as connection:
-                token = accounts.token_with_digest(connection, digest)
-            if token:
-                recent[digest] = token
-        return policy.actor_for(token, time.time())
+        recent, digest, now = self._recent, hashlib.sha256(secret.encode()).digest(), time.monotonic()
+        if (known := recent.get(digest)) and now < known[1]:
+            return known[0]
+        with self._database.read() as connection:
+            token = accounts.token_with_digest(connection, digest.hex())
+        actor = policy.actor_for(token, time.time())
+        lasts = min(TRUST_SECONDS, token.expires_at - time.time()) if token and token.expires_at else TRUST_SECONDS
+        if len(recent) >= _MOST_RECENT:
+            recent.clear()
+        recent[digest] = actor, now + lasts
+        return actor

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.storage.accounts import Grant, Token, User
@@ -17,12 +19,29 @@ _ROLE_SCOPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+class Clearance(NamedTuple):
+    """What an actor may see. Actors with equal clearances get equal answers, so caches may key on it."""
+
+    signed_in: bool
+    disk_paths: bool
+    trees: frozenset[str] | None = None
+    """If it is limited to trees, it sees nothing outside them, not even what is public."""
+
+    @property
+    def private(self) -> bool:
+        return self.signed_in and self.trees is None
+
+
+@dataclass(frozen=True)
 class Actor:
     token: Token | None = None
     scopes: frozenset[str] = frozenset()
     local: bool = False
     """Whether this is the person who started the process, who needs no token."""
+
+    @cached_property
+    def clearance(self) -> Clearance:
+        return Clearance("read" in self.scopes, self.local, self.token.trees if self.token else None)
 
 
 ANONYMOUS = Actor()
@@ -50,24 +69,6 @@ def token_state(token: Token, now: float) -> str:
 
 
 # Reading
-
-
-@dataclass(frozen=True, slots=True)
-class Clearance:
-    """What an actor may see. Actors with equal clearances get equal answers, so caches may key on it."""
-
-    signed_in: bool
-    disk_paths: bool
-    trees: frozenset[str] | None = None
-    """If it is limited to trees, it sees nothing outside them, not even what is public."""
-
-    @property
-    def private(self) -> bool:
-        return self.signed_in and self.trees is None
-
-
-def clearance(actor: Actor) -> Clearance:
-    return Clearance("read" in actor.scopes, actor.local, actor.token.trees if actor.token else None)
 
 
 def may_see(cleared: Clearance, *, public: bool) -> bool:

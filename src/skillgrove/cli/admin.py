@@ -131,7 +131,7 @@ def audit(
     rows = [
         (
             e["at"],
-            f"{e['actor']} (token {e['token_id']})" if e["actor"] else "-",
+            f"{e['actor']} (token {e['token_id']})" if e["token_id"] else e["actor"] or "-",
             e["action"],
             e["target"],
             _details(e["details"]),

@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Env
 
 from skillgrove import __version__
-from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, tools, trees, validate
+from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, tools, trees, usage, validate
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
 
@@ -77,6 +77,7 @@ def build_app() -> App:
             "waiver": _register(App(help="Let scan findings pass, one exact file at a time."), waivers),
             "quarantine": admin.quarantine,
             "purge": admin.purge,
+            "usage": usage.usage,
             "audit": admin.audit,
         },
     }

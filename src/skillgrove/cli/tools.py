@@ -2,23 +2,17 @@
 
 import json as json_text
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from skillgrove import api
-from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, absolute
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server
 from skillgrove.cli.output import count, own_command, say, say_diff, say_json, table
+from skillgrove.cli.stores import LAST_STORE, Store, server_or_store
 from skillgrove.errors import SkillgroveError
 
-if TYPE_CHECKING:
-    from skillgrove.client.rest import Client
-    from skillgrove.server.local_tools import LocalTools
-
+_MOST_SPELT = 100
 _STATUSES = {
     "withheld": ("withheld", "yellow"),
     "refused": ("refused by the scan", "bold red"),
@@ -26,23 +20,9 @@ _STATUSES = {
 }
 
 
-@Parameter(name="*", group=Group("Without a server", sort_key=2))
-@dataclass(frozen=True, kw_only=True)
-class Store:
-    local: bool = False
-    """Use the store of this machine's last run with upstreams. It is the default when there is no server to ask."""
-    mcp_config: Path | None = None
-    """Use the store of the last run with this file. Unless that is still going, its upstreams are checked now."""
-    data_dir: Path | None = None
-    """Use this store."""
-
-
-_LAST_STORE = Store()
-
-
-def status(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = _LAST_STORE) -> None:
-    """Show each upstream's health and last error."""
-    with _open(server, store) as tools:
+def status(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = LAST_STORE) -> None:
+    """Show each upstream's health and last error. With --mcp-config and nothing running, check them now."""
+    with server_or_store(server, store, tools=True, check=True) as tools:
         found = tools.tool_status()
     if json:
         return say_json({"upstreams": found["data"], "file_error": found["file_error"], "unknown": found["unknown"]})
@@ -69,7 +49,7 @@ def list_tools(
     limit: int | None = None,
     json: Json = False,
     server: Server = DEFAULT_SERVER,
-    store: Store = _LAST_STORE,
+    store: Store = LAST_STORE,
 ) -> None:
     """List or search the upstream tools.
 
@@ -77,7 +57,7 @@ def list_tools(
         query: Keywords, server:NAME, skill:NAME or select:a,b.
         limit: The most tools to show.
     """
-    with _open(server, store) as tools:
+    with server_or_store(server, store, tools=True, check=True) as tools:
         found = tools.tools(" ".join(query), limit)
     if json:
         return say_json({"tools": found["data"], "missing": found["missing"]})
@@ -86,20 +66,20 @@ def list_tools(
     return say(f"Not found: {', '.join(found['missing'])}", err=True) if found["missing"] else None
 
 
-def show(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = _LAST_STORE) -> None:
+def show(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = LAST_STORE) -> None:
     """Show a tool's definition.
 
     Args:
         name: Such as github__create_issue.
     """
-    with _open(server, store) as tools:
+    with server_or_store(server, store, tools=True, check=True) as tools:
         tool = tools.tool(name)
     say_json(tool) if json else say(json_text.dumps(tool["definition"], indent=2, ensure_ascii=False))
 
 
-def changes(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = _LAST_STORE) -> None:
+def changes(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store = LAST_STORE) -> None:
     """Show the definitions that wait for approval, and those accepted in the last 30 days, with their diffs."""
-    with _open(server, store) as tools:
+    with server_or_store(server, store, tools=True, check=True) as tools:
         found = tools.tool_changes()
     if json:
         return say_json({"changes": found})
@@ -112,7 +92,8 @@ def changes(*, json: Json = False, server: Server = DEFAULT_SERVER, store: Store
             say((f"Scan {finding['severity']}: ", "yellow"), f"{finding['message']} [{finding['code']}]")
         say_diff(change["diff"] + "\n")
     if exact := [f"{c['name']}@{c['digest'][7:19]}" for c in found if c["status"] == "withheld"]:
-        say(f"To approve exactly these: {own_command()} tools approve {shlex.join([*exact, *_place(server, store)])}")
+        what, names = ("exactly these", exact) if len(exact) <= _MOST_SPELT else ("all that wait by then", ["--all"])
+        say(f"To approve {what}: {own_command()} tools approve {shlex.join([*names, *_place(server, store)])}")
     return None if found else say("No definition has changed.", err=True)
 
 
@@ -122,7 +103,7 @@ def approve(
     reason: str | None = None,
     json: Json = False,
     server: Server = DEFAULT_SERVER,
-    store: Store = _LAST_STORE,
+    store: Store = LAST_STORE,
 ) -> None:
     """Serve definitions that were changed or added.
 
@@ -133,7 +114,7 @@ def approve(
     """
     if not (names or every):
         raise SkillgroveError("invalid_request", "Nothing was named.", "Name tools or upstreams, or give --all.")
-    with _open(server, store, connect=False) as tools:
+    with server_or_store(server, store, tools=True) as tools:
         approved = tools.approve_tools([*names, *["*"] * every], reason)
         left = [change["name"] for change in tools.tool_changes() if change["status"] != "accepted"]
     if json:
@@ -162,24 +143,3 @@ def _limits(model: api.Model) -> str:
 def _place(server: Server, store: Store) -> list[str]:
     options = {"--url": server.url, "--mcp-config": store.mcp_config, "--data-dir": store.data_dir}
     return [word for name, value in options.items() if value for word in (name, str(value))] + ["--local"] * store.local
-
-
-@contextmanager
-def _open(server: Server, store: Store, *, connect: bool = True) -> "Iterator[Client | LocalTools]":
-    from skillgrove.client import logins
-
-    if store == _LAST_STORE and (server.url or logins.load().default):
-        try:
-            with server.client() as client:
-                yield client
-        except SkillgroveError as error:
-            if error.code not in ("unreachable", "insufficient_scope"):
-                raise
-            hint = f"{error.hint} For the upstreams of this machine's own last run, add --local."
-            raise SkillgroveError(error.code, error.message, hint) from error
-    else:
-        from skillgrove.server.local_tools import open_tools
-
-        with open_tools(absolute(store.data_dir), absolute(store.mcp_config), connect=connect) as tools:
-            say((f"Upstreams of {tools.source}.", "dim"), err=True)
-            yield tools

@@ -136,6 +136,9 @@ class Client(Connection):
         found: list[api.Model] = self.call("GET", "/v1/models", dict[str, Any], q=query)["data"]
         return found
 
+    def usage(self, days: int, limit: int) -> api.Usage:
+        return self.call("GET", "/v1/usage", api.Usage, days=days, limit=limit)
+
     def audit(self, limit: int, **filters: str | None) -> list[api.AuditEvent]:
         events: list[api.AuditEvent] = []
         cursor = None

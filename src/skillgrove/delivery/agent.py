@@ -66,6 +66,7 @@ async def load_skill(
     if notes:
         rest["note"] = " ".join(notes)
     end = paging.page_end(text, offset, paging.MAX_RESULT_BYTES - _RESERVE - paging.size(answer) - paging.size(rest))
+    view.gave(skill, loaded=is_main and not offset)
     return {**answer, field: text[offset:end], "next_offset": end if end < len(text) else None, **rest}
 
 
@@ -107,6 +108,8 @@ def _tools(view: View, skill: Skill, taken: int, notes: list[str]) -> dict[str, 
     if answer["tool_schemas"]:
         mentions = ", which is also how to reach one that the text calls mcp__NAME" if skill.traits.mentions else ""
         notes.append(f"Run the tools in tool_schemas with call_tool(name, arguments){mentions}.")
+        if any("direct" in schema for schema in answer["tool_schemas"]):
+            notes.append("Call one that is marked `direct` by its own name instead.")
     if "tools_omitted" in answer or "tools_missing" in answer:
         notes.append("tool_search with select:NAME gives an omitted tool's schema, or says why one is missing.")
     return answer

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from skillgrove.access import policy
 from skillgrove.delivery import bundles, paging, tool_search
 from skillgrove.delivery.bundles import Bundle
 from skillgrove.delivery.catalog import position_in
@@ -20,6 +21,7 @@ _NOT_FOR_MODELS = ("icons", "_meta", "execution")
 
 
 async def search(view: View, text: str, limit: int | None, cursor: str | None) -> dict[str, Any]:
+    policy.require(view.actor, "read")
     if text.strip().lower().startswith("schema:"):
         return _definition_page(view.toolbox, text.partition(":")[2].strip(), position_in(cursor))
     query = tool_search.parse(text)
@@ -29,7 +31,7 @@ async def search(view: View, text: str, limit: int | None, cursor: str | None) -
     limit = min(limit or _DEFAULT_MATCHES, _MOST_MATCHES) if query.words else limit
     found = await tool_search.find(view, query, limit or 0, cursor)
     toolbox = found.view.toolbox
-    rest: dict[str, Any] = {"total": found.total, **_missing(toolbox, found.missing)}
+    rest: dict[str, Any] = {"total": found.total, **_missing(toolbox, found.missing, query.servers)}
     if not found.total:
         rest |= _servers(toolbox.servers.values())
         rest["note"] = "No tool matches. Try other words, or server:NAME for one server's tools."
@@ -85,11 +87,13 @@ def _definition_page(toolbox: Toolbox, name: str, start: int) -> dict[str, Any]:
     return {"tools": [], "missing": [], "text": text[start:end], "next_cursor": f"rank:{end}" if text[end:] else None}
 
 
-def _missing(toolbox: Toolbox, names: list[str]) -> dict[str, Any]:
+def _missing(toolbox: Toolbox, names: list[str], servers: list[str]) -> dict[str, Any]:
     answer: dict[str, Any] = {"missing": paging.clipped(names, _NAMES_BYTES)}
     if names:
-        asked = ((name[:100], f"{name}__*" if toolbox.server(name) else name) for name in names[:_MOST_REASONS])
-        answer["why_missing"] = {name: bundles.why_missing(toolbox, reference) for name, reference in asked}
+        answer["why_missing"] = {
+            name[:100]: bundles.why_no_tools(toolbox, name) if name in servers else bundles.why_missing(toolbox, name)
+            for name in names[:_MOST_REASONS]
+        }
     return answer
 
 

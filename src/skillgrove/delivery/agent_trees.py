@@ -17,6 +17,8 @@ async def list_nodes(view: View, query: str, limit: int, cursor: str | None) -> 
     tree, start = view.require_tree(), position_in(cursor)
     if query.strip():
         names, total = await view.parts.pinned.search(query, start + limit, tree.nodes)
+        if not total:
+            view.parts.usage.note("skill_search", query)
     else:
         names, total = list(tree.release.pinned), len(tree.release.pinned)
     skills = paging.fitting((_entry(view, name) for name in names[start : start + limit]), _ROOM)

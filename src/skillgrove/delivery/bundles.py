@@ -97,3 +97,9 @@ def why_missing(toolbox: Toolbox, name: str) -> str:
         return require_served(require_tool(toolbox, name)).name
     except SkillgroveError as error:
         return f"{error.message} {error.hint}"
+
+
+def why_no_tools(toolbox: Toolbox, name: str) -> str:
+    if (server := toolbox.server(name)) is None:
+        return f"There is no server named {excerpt(name)}. {did_you_mean(name.lower(), toolbox.servers)}".strip()
+    return f"The upstream {name!r} has no tools." if server.state == "ready" else why_missing(toolbox, f"{name}__*")

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from skillgrove.access import policy
 from skillgrove.delivery import bundles
-from skillgrove.delivery.view import LONG_WAIT, View
+from skillgrove.delivery.view import LONG_WAIT, SHORT_WAIT, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.upstreams.calls import ProgressFnT
 from skillgrove.upstreams.toolbox import Tool
@@ -21,7 +21,7 @@ async def call(
         policy.require(view.actor, "read")
     found = view.toolbox.find(name)
     if not (found and found[0].name == name):  # It may belong to an upstream that is still starting.
-        view = await view.settled(bundles.servers_for(view.toolbox, [name]), LONG_WAIT)
+        view = await view.settled(bundles.servers_for(view.toolbox, [name]), SHORT_WAIT if found else LONG_WAIT)
 
     def vet(known: Tool) -> Tool:
         tool = bundles.require_served(bundles.require_tool(view.renewed().toolbox, known.name))
@@ -32,4 +32,5 @@ async def call(
             raise SkillgroveError("not_read_only", f"{tool.name} is not marked read-only.", "Use call_tool.")
         return tool
 
-    return await view.parts.caller.call(view.actor, bundles.require_tool(view.toolbox, name), vet, arguments, progress)
+    tool = bundles.require_tool(view.toolbox, name)
+    return await view.parts.caller.call(view.actor, tool, vet, arguments, progress)

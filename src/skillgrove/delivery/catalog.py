@@ -1,9 +1,10 @@
 """An immutable picture of what is served, and each kind of caller's part of it."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 
 from skillgrove.access import policy
@@ -26,9 +27,28 @@ Invoker = Literal["model", "user"]
 class Shelf:
     """The skills that one kind of caller is offered, by name."""
 
-    def __init__(self, skills: Iterable[tuple[str, Skill]]) -> None:
-        self.skills = dict(skills)
-        self.names = sorted(self.skills)
+    def __init__(self, offers: Callable[[Skill], bool], library: Mapping[str, Skill], earlier: "Shelf | None") -> None:
+        """From an `earlier` shelf, only what has changed is looked at."""
+        self.library = library
+        was = earlier.library if earlier else {}
+        changed = [name for name, skill in library.items() if was.get(name) is not skill]
+        if len(was) + sum(name not in was for name in changed) > len(library):
+            changed += was.keys() - library.keys()
+        self.skills: dict[str, Skill] = earlier.skills.copy() if earlier else {}
+        self.groups: Counter[str] = earlier.groups.copy() if earlier else Counter()
+        added, removed = [], set()
+        for name in changed:
+            if old := self.skills.pop(name, None):
+                self.groups[group_of(old)] -= 1
+            if (new := library.get(name)) and offers(new):
+                self.skills[name] = new
+                self.groups[group_of(new)] += 1
+                added += [] if old else [name]
+            elif old:
+                removed.add(name)
+        self.groups = +self.groups
+        names: list[str] = earlier.names if earlier else []
+        self.names: list[str] = sorted(([name for name in names if name not in removed] if removed else names) + added)
 
     def after(self, cursor: str | None) -> int:
         """Where a page starts. Cursors hold a name, so edits between pages neither skip nor repeat a skill."""
@@ -42,10 +62,6 @@ class Shelf:
         return f"after:{self.names[position - 1]}" if position < len(self.names) else None
 
     @cached_property
-    def groups(self) -> set[str]:
-        return set(map(group_of, self.skills.values()))
-
-    @cached_property
     def models(self) -> set[str]:
         return {model for skill in self.skills.values() for model in skill.traits.models.values()}
 
@@ -53,6 +69,8 @@ class Shelf:
 @dataclass(frozen=True, slots=True)
 class Catalog:
     generation: int = 0
+    setting: int = 0
+    """Rises when something changes that bears on every skill's answer: the tools, the models, or an admin's rules."""
     skills: Mapping[str, Skill] = field(default_factory=dict)
     toolbox: Toolbox = field(default_factory=Toolbox)
     models: Models = field(default_factory=dict)
@@ -62,9 +80,9 @@ class Catalog:
     _shelves: dict[tuple[Clearance, Surface | None, Invoker | None], Shelf] = field(default_factory=dict)
     _derived: dict[Hashable, Any] = field(default_factory=dict)
 
-    def successor(self, **changes: Any) -> "Catalog":
-        shelves = self._shelves if changes.get("skills", self.skills) is self.skills else {}
-        return replace(self, generation=self.generation + 1, _shelves=shelves, _derived={}, **changes)
+    def successor(self, *, new_setting: bool = False, **changes: Any) -> "Catalog":
+        changes |= {"generation": self.generation + 1, "setting": self.setting + new_setting}
+        return replace(self, _shelves=self._shelves.copy(), _derived={}, **changes)
 
     def remembered(self, key: Hashable, derive: Callable[[], _T]) -> _T:
         try:
@@ -80,19 +98,25 @@ class Catalog:
 
     def shelf(self, cleared: Clearance, surface: Surface | None, invoker: Invoker | None) -> Shelf:
         key = cleared, surface, invoker
-        if key not in self._shelves:
-            self._shelves[key] = Shelf(
-                (name, skill)
-                for name, skill in self.skills.items()
-                if self.shows(cleared, skill) and _applies(skill.traits, surface, invoker)
-            )
-        return self._shelves[key]
+        shelf = self._shelves.get(key)
+        if shelf is None or shelf.library is not self.skills:
+
+            def offers(skill: Skill) -> bool:
+                return self.shows(cleared, skill) and _applies(skill.traits, surface, invoker)
+
+            shelf = self._shelves[key] = Shelf(offers, self.skills, shelf)
+        return shelf
 
 
 def group_of(skill: Skill) -> str:
     """Everything that decides which shelves a skill is on. A shelf holds a whole group or none of it."""
     traits = skill.revision.manifest.traits
-    return f"{skill.public} {traits.surfaces} {traits.model_invocable} {traits.user_invocable}"
+    return _group(skill.public, traits.surfaces, traits.model_invocable, traits.user_invocable)
+
+
+@cache
+def _group(*facts: object) -> str:
+    return " ".join(map(str, facts))
 
 
 def position_in(cursor: str | None) -> int:

@@ -9,9 +9,11 @@ from typing import Any
 from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.access.tickets import Tickets
+from skillgrove.delivery.catalog import Catalog
 from skillgrove.delivery.describing import ModelDescriber, SkillDescriber, ToolDescriber
 from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.pinned_search import PinnedDescriber, PinnedSearch
+from skillgrove.delivery.usage import Usage
 from skillgrove.delivery.view import Parts, View
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
@@ -42,14 +44,16 @@ class Library:
     ) -> None:
         self.on_change: Callable[[], None] = lambda: None
         """Called from any thread."""
-        contents = Contents(database, limits.max_cache_bytes)
+        contents = Contents(database, limits.max_cache_bytes // 8)
         self._tickets = Tickets(database, limits.max_link_seconds)
         finder, cache = (
             partial(Finder, encoder=encoder, on_change=self._change),
             database.directory / "skillgrove.search",
         )
         self._changing = threading.Lock()
+        self.usage = Usage(database)
         self._parts = Parts(
+            usage=self.usage,
             registry=registry,
             contents=contents,
             downloads=Downloads(database, contents, self._tickets, limits),
@@ -62,12 +66,13 @@ class Library:
             pinned=PinnedSearch(finder(PinnedDescriber(contents))),
         )
         registry.on_change = self._take_skills
+        caller.on_sent = self.usage.note_call
         gateway.on_toolbox = self._take_tools
 
     @property
-    def generation(self) -> int:
-        """Rises whenever any answer could change."""
-        return self._parts.catalog.generation
+    def catalog(self) -> Catalog:
+        """It is replaced whenever any answer could change."""
+        return self._parts.catalog
 
     def require_entry(self, actor: Actor) -> None:
         policy.require_entry(actor, anything_public=self._parts.registry.anything_public)
@@ -84,16 +89,17 @@ class Library:
 
     def take_models(self, models: Models) -> None:
         self._parts.models.follow(models)
-        self._change(models=models)
+        self._change(models=models, new_setting=True)
 
     def close(self) -> None:
+        self.usage.close()
         for finder in (self._parts.skills, self._parts.tools, self._parts.models, self._parts.pinned):
             finder.close()
 
     def _take_skills(self, skills: Mapping[str, Skill], before: Rules) -> None:
         self._parts.skills.follow(skills)
-        self._change(skills=skills, trees=self._parts.registry.trees.current())
         rules = self._parts.registry.rules
+        self._change(skills=skills, trees=self._parts.registry.trees.current(), new_setting=rules is not before)
         if rules.blocked != before.blocked:
             self._parts.contents.forget()
             self._parts.downloads.discard(rules.blocked)
@@ -102,7 +108,7 @@ class Library:
 
     def _take_tools(self, toolbox: Toolbox) -> None:
         self._parts.tools.follow(toolbox.served)
-        self._change(toolbox=toolbox)
+        self._change(toolbox=toolbox, new_setting=True)
 
     def _change(self, **changes: Any) -> None:
         with self._changing:

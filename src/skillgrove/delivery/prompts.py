@@ -40,6 +40,7 @@ def render(view: View, name: str, arguments: str) -> tuple[Manifest, str]:
             parts.append(f"They are also on disk, in {directory!r}.")
     if bundles.bundle_of(view.toolbox, manifest.traits).tools:
         parts.append(f'Get its tools with tool_search(query="skill:{name}"), and run them with call_tool.')
+    view.gave(skill, loaded=True)
     return manifest, "\n\n".join(filter(None, parts))
 
 

@@ -39,6 +39,7 @@ def text_of(view: View, skill: Skill, resource: str) -> api.SkillText:
         answer["resource"], answer["content"] = file.path, require_text(view.content(file), file, hint)
     else:
         answer["body"] = view.content(manifest.main).decode()
+    view.gave(skill, loaded=answer.get("resource", SKILL_FILE) == SKILL_FILE)
     return answer
 
 

@@ -62,6 +62,8 @@ async def find(view: View, query: Query, limit: int, cursor: str | None) -> Foun
         is_whole = not is_confined and view.sees_every_tool
         names, total = await view.parts.tools.search(query.words, start + limit, keys=None if is_whole else within)
         tools = [within[name] for name in names[start:] if name in within]
+        if not total:
+            view.parts.usage.note("tool_search", query.words)
     else:
         tools, total = [*within.values()][start:], len(within)
     named = [server for name in query.servers if (server := toolbox.server(name))]
@@ -76,8 +78,10 @@ async def _settled(view: View, query: Query) -> View:
     toolbox = view.toolbox
     if not (references or traits):
         return await view.settled(toolbox.servers, SHORT_WAIT if toolbox.served else LONG_WAIT)
-    needed = bundles.servers_for(toolbox, references)
-    return await view.settled(needed, SHORT_WAIT if all(toolbox.servers[p].tools for p in needed) else LONG_WAIT)
+    view = await view.settled(bundles.servers_for(toolbox, references), SHORT_WAIT)
+    # A skill's bare names may be another program's, such as `Read`, and are not worth a long wait.
+    unknown = [name for name in references if not view.toolbox.expand(name) and ("__" in name or not traits)]
+    return await view.settled(bundles.servers_for(view.toolbox, unknown), LONG_WAIT)
 
 
 def _names(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from skillgrove import api
 from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.api import Model
@@ -10,6 +11,8 @@ from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, position_in
 from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.opening import Opener, OpenTree
 from skillgrove.delivery.pinned_search import PinnedSearch
+from skillgrove.delivery.tracing import TRACE
+from skillgrove.delivery.usage import Usage
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.packages.names import MAX_NUMBER, is_name, slug
@@ -28,7 +31,18 @@ from skillgrove.upstreams.calls import Caller
 from skillgrove.upstreams.gateway import Gateway
 from skillgrove.upstreams.toolbox import Tool, Toolbox
 
-__all__ = ["LONG_WAIT", "MAX_QUERY_LENGTH", "SHORT_WAIT", "Page", "Parts", "Record", "Revision", "Tool", "View"]
+__all__ = [
+    "LONG_WAIT",
+    "MAX_QUERY_LENGTH",
+    "SHORT_WAIT",
+    "Page",
+    "Parts",
+    "Record",
+    "Revision",
+    "Skill",
+    "Tool",
+    "View",
+]
 
 MAX_QUERY_LENGTH = 4000
 # How long after its start an upstream is waited for: when the answer is of use without it, and when it is not.
@@ -64,6 +78,7 @@ class Parts:
     tools: Finder[Tool]
     models: Finder[Model]
     pinned: PinnedSearch
+    usage: Usage
     catalog: Catalog = field(default_factory=Catalog)
     """The newest."""
 
@@ -73,7 +88,7 @@ class View:
         """In a tree, or for a token that is limited to trees, the rest of the library is not there."""
         self.parts = parts
         self.actor = actor
-        self.cleared = policy.clearance(actor)
+        self.cleared = actor.clearance
         self._source = self._catalog = parts.catalog
         self._surface = None if tree else surface  # A tree's author has already chosen its skills.
         self._reference = tree
@@ -141,6 +156,8 @@ class View:
             names, total = await self.parts.pinned.search(query, start + limit, shelf.skills)
         else:
             names, total = await self.parts.skills.search(query, start + limit, groups=shelf.groups)
+        if not total:
+            self.parts.usage.note("skill_search", query)
         return Page([shelf.skills[name].revision for name in names[start:] if name in shelf.skills], total, start, None)
 
     def skill(self, name: str, invoker: Invoker | None = None) -> Skill:
@@ -153,6 +170,16 @@ class View:
             message = f"There is no skill named {name!r} on the {self._surface!r} surface."
             raise SkillgroveError("not_found", message, f"It applies only to the {surfaces[0]!r} surface.")
         return skill
+
+    def gave(self, skill: Skill, *, loaded: bool) -> None:
+        """Say that the answer is about this skill alone, and whether it is the start of its instructions."""
+        if loaded:
+            self.parts.usage.note("load", skill.revision.manifest.name)
+        if (trace := TRACE.get()) and not self._catalog.is_confined:
+            trace.only_skill = skill
+
+    def usage(self, days: int, limit: int) -> api.Usage:
+        return self.parts.usage.report(self.actor, self.shelf().names, days, limit)
 
     def node_or_skill(self, name: str) -> Skill:
         """What an agent means by a name."""

@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import socket
-import threading
 from collections.abc import Callable
 from types import FrameType
 
@@ -17,7 +16,9 @@ from skillgrove.server.hosts import HostRules
 from skillgrove.server.mcp.http import McpEndpoint
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest.app import build_rest
-from skillgrove.server.service import Service
+from skillgrove.server.service import Service, stop_signals
+
+_GRACE_SECONDS = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -61,11 +62,11 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
         server_header=False,
         proxy_headers=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=3,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    server = _Server(config, service.folders.stopping)
+    server = _Server(config, service)
     # uvicorn raises a signal again once it has stopped, which by default would end the process with the store open.
-    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+    for stop_signal in stop_signals():
         signal.signal(stop_signal, lambda *_: server.stop())
 
     async def serve() -> None:
@@ -90,13 +91,18 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
 class _Server(uvicorn.Server):
     """Stops an import as soon as it is told to stop, so that requests which wait for one are let go."""
 
-    def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
-        self._stopping = stopping
+        self._stopping = service.folders.stopping
+        self._gateway = service.gateway
 
     def stop(self) -> None:
         self.should_exit = True
         self._stopping.set()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Upstream calls are ended in time to be answered, before uvicorn cuts off what is left."""
+        await asyncio.gather(self._gateway.stop(_GRACE_SECONDS - 2.5), super().shutdown(sockets))
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         super().handle_exit(sig, frame)

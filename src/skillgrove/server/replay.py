@@ -1,14 +1,14 @@
 """Encoded answers, kept for the next caller who asks the same thing with the same clearance."""
 
+from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from cachetools import LRUCache
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.delivery.library import Library
+from skillgrove.delivery.tracing import TRACE, Trace
 
 Headers = list[tuple[bytes, bytes]]
 _ENTRY_OVERHEAD = 2048
@@ -32,21 +32,41 @@ class Replay:
 
     def __init__(self, library: Library, max_bytes: int) -> None:
         self._library = library
-        self._generation = library.generation
-        self._answers: LRUCache[Hashable, Answer] = LRUCache(max_bytes, _weight)
+        self._max_bytes = max_bytes
+        self._size = 0
+        self._setting = library.catalog.setting
+        self._kept: OrderedDict[Hashable, tuple[Answer, Trace]] = OrderedDict()
 
-    def key(self, actor: Actor, question: Hashable) -> Hashable:
-        """Take it before computing an answer: one that is overtaken by an edit is then filed under the past."""
-        if (generation := self._library.generation) != self._generation:
-            self._generation, self._answers = generation, LRUCache(self._answers.maxsize, _weight)
-        return generation, policy.clearance(actor), question
+    def get(self, actor: Actor, question: Hashable) -> Answer | None:
+        key = actor.clearance, question
+        if (kept := self._kept.get(key)) is None or not kept[1].holds_in(self._library.catalog):
+            return None
+        self._kept.move_to_end(key)
+        self._library.usage.repeat(kept[1].uses)
+        return kept[0]
 
-    def get(self, key: Hashable) -> Answer | None:
-        return self._answers.get(key)
+    def begin(self) -> Trace:
+        """Call it before computing an answer: one that is overtaken by an edit is then filed under the past."""
+        catalog = self._library.catalog
+        if catalog.setting != self._setting:  # Nothing that is kept still holds, and some of it may have been purged.
+            self._setting, self._kept, self._size = catalog.setting, OrderedDict(), 0
+        TRACE.set(trace := Trace(catalog.generation, catalog.setting))
+        return trace
 
-    def put(self, key: Hashable, answer: Answer) -> None:
-        if _weight(answer) <= self._answers.maxsize // 4:
-            self._answers[key] = answer
+    def put(self, actor: Actor, question: Hashable, answer: Answer, trace: Trace) -> None:
+        if _weight(answer) > self._max_bytes // 4:
+            return
+        if old := self._kept.pop(key := (actor.clearance, question), None):
+            self._size -= _weight(old[0])
+        self._kept[key] = answer, trace
+        self._size += _weight(answer)
+        # The least recently used goes if there is no room, or if it is of no more use.
+        while self._kept:
+            oldest, its_trace = next(iter(self._kept.values()))
+            if self._size <= self._max_bytes and its_trace.holds_in(self._library.catalog):
+                break
+            self._kept.popitem(last=False)
+            self._size -= _weight(oldest)
 
 
 async def capture(app: ASGIApp, scope: Scope, receive: Receive) -> Answer:

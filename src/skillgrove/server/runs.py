@@ -1,4 +1,4 @@
-"""A note of each run that has upstreams, so that the `tools` commands find its store and its last health."""
+"""A note of each run, so that commands with no server to ask find its store and its upstreams' last health."""
 
 import os
 from contextlib import suppress
@@ -19,7 +19,7 @@ _MOST_KEPT = 50
 class Run(msgspec.Struct):
     roots: list[str]
     data_dir: str
-    mcp_config: str
+    mcp_config: str | None
     models: str | None
     on_change: OnChange
     entries: list[dict[str, Any]]
@@ -49,15 +49,15 @@ def save(run: Run) -> None:
         replace_file(file, msgspec.json.encode(run), secret=True)
 
 
-def find(data_dir: Path | None, mcp_config: Path | None) -> Run | None:
+def find(data_dir: Path | None, mcp_config: Path | None, *, with_upstreams: bool) -> Run | None:
     """Of those that match, the newest that is still going, else the newest."""
     runs = [run for _, run in _all() if _is_same(data_dir, run.data_dir) and _is_same(mcp_config, run.mcp_config)]
-    runs = [run for run in runs if os.path.isdir(run.data_dir)]
+    runs = [run for run in runs if os.path.isdir(run.data_dir) and (run.mcp_config or not with_upstreams)]
     return next((run for run in runs if run.is_live), runs[0] if runs else None)
 
 
-def _is_same(wanted: Path | None, recorded: str) -> bool:
-    return wanted is None or os.path.realpath(wanted) == os.path.realpath(recorded)
+def _is_same(wanted: Path | None, recorded: str | None) -> bool:
+    return wanted is None or (recorded is not None and os.path.realpath(wanted) == os.path.realpath(recorded))
 
 
 def _folder() -> Path:

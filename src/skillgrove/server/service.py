@@ -3,8 +3,9 @@
 import asyncio
 import hashlib
 import os
+import signal
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -38,7 +39,7 @@ from skillgrove.upstreams.calls import Caller
 from skillgrove.upstreams.entries import OnChange
 from skillgrove.upstreams.gateway import Gateway, Notice
 
-_TICK_SECONDS = 0.25
+_TICK_SECONDS, _PRUNE_SECONDS = 0.25, 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +88,10 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """What goes on in the event loop, beside requests."""
         async with self.gateway.running():
-            chores = [asyncio.create_task(chore) for chore in (self._follow_models(), self._keep_record())]
+            chores = [
+                asyncio.create_task(chore)
+                for chore in (self._follow_models(), self._keep_record(), self._prune_usage())
+            ]
             try:
                 yield
             finally:
@@ -98,15 +102,22 @@ class Service:
 
     def run(self) -> Run:
         setup = self.setup
-        files = str(setup.data_dir), str(setup.mcp_config), str(setup.models) if setup.models else None
+        config, models = (str(file) if file else None for file in (setup.mcp_config, setup.models))
+        files = str(setup.data_dir), config, models
         return Run(list(setup.roots), *files, setup.on_change, self.gateway.rules(), self.gateway.status(LOCAL_ADMIN))
 
     async def _keep_record(self) -> None:
         saved = None
-        while self.setup.mcp_config and not self.gateway.is_nested:
+        while not self.gateway.is_nested and (saved is None or self.setup.mcp_config):
             if saved != (saved := self.run()):
                 await asyncio.to_thread(runs.save, saved)
             await asyncio.sleep(_TICK_SECONDS)
+
+    async def _prune_usage(self) -> None:
+        while True:
+            with suppress(SkillgroveError):  # Any other write reports it.
+                await asyncio.to_thread(self.library.usage.prune)
+            await asyncio.sleep(_PRUNE_SECONDS)
 
     async def _follow_models(self) -> None:
         while self.models.path:
@@ -163,6 +174,13 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
             tree_publisher=TreePublisher(database, registry, trees, gateway, limits),
             moderator=Moderator(database, registry),
         )
+
+
+def stop_signals() -> list[signal.Signals]:
+    """A closed terminal is one of them, except under `nohup`."""
+    hang_up = getattr(signal, "SIGHUP", None)
+    is_heard = hang_up and signal.getsignal(hang_up) != signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([hang_up] if hang_up and is_heard else [])]
 
 
 def default_data_dir(roots: Sequence[str]) -> Path:

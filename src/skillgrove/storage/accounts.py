@@ -6,9 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, Executable, bindparam, select
 
 from skillgrove.storage.tables import tokens, users
+
+_USER = [column.label(f"user {column.name}") for column in users.c]
+_ALL = select(*_USER, tokens).join_from(tokens, users).order_by(tokens.c.id)
+_WITH_DIGEST = _ALL.where(tokens.c.digest == bindparam("digest"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,15 +82,15 @@ def update_user(connection: Connection, user: User) -> None:
 
 def all_tokens(connection: Connection, user: str | None = None) -> list[Token]:
     """Oldest first, so a token comes after the one that made it."""
-    return _tokens(connection, *([users.c.name == user] if user else []))
+    return _tokens(connection, _ALL.where(users.c.name == user) if user else _ALL)
 
 
 def token_with_digest(connection: Connection, digest: str) -> Token | None:
-    return next(iter(_tokens(connection, tokens.c.digest == digest)), None)
+    return next(iter(_tokens(connection, _WITH_DIGEST, digest=digest)), None)
 
 
 def token_with_id(connection: Connection, token_id: int) -> Token | None:
-    return next(iter(_tokens(connection, tokens.c.id == token_id)), None)
+    return next(iter(_tokens(connection, _ALL.where(tokens.c.id == token_id))), None)
 
 
 def add_token(connection: Connection, user: User, name: str, digest: str, grant: Grant) -> Token:
@@ -110,10 +114,8 @@ def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
     connection.execute(live.values(revoked_at=int(time.time())))
 
 
-def _tokens(connection: Connection, *conditions: ColumnElement[bool]) -> list[Token]:
-    query = select(*(column.label(f"user {column.name}") for column in users.c), tokens).join_from(tokens, users)
-    rows = connection.execute(query.where(*conditions).order_by(tokens.c.id))
-    return [_token(row, User(*row[: len(users.c)])) for row in rows]
+def _tokens(connection: Connection, query: Executable, **values: object) -> list[Token]:
+    return [_token(row, User(*row[: len(_USER)])) for row in connection.execute(query, values)]
 
 
 def _token(row: Any, user: User) -> Token:

@@ -25,7 +25,8 @@ class Batches(Generic[_T]):
         self._seconds = seconds
         self._waiting: list[_T] = []
         self._flushing = threading.Lock()
-        self._closed = threading.Event()
+        self._closed = False
+        self._due = threading.Event()
         self._thread = threading.Thread(target=self._run, name="skillgrove-batches", daemon=True)
         self._thread.start()
 
@@ -35,6 +36,8 @@ class Batches(Generic[_T]):
 
     def add(self, record: _T) -> None:
         self._waiting.append(record)
+        if len(self._waiting) == _MOST_WAITING // 2:
+            self._due.set()
 
     def flush(self) -> None:
         with self._flushing:
@@ -44,13 +47,16 @@ class Batches(Generic[_T]):
                 del self._waiting[: len(batch)]
 
     def close(self) -> None:
-        self._closed.set()
+        self._closed = True
+        self._due.set()
         self._thread.join()
 
     def _run(self) -> None:
         complaint, is_last = "", False
         while not is_last:
-            is_last = self._closed.wait(self._seconds)
+            self._due.wait(self._seconds)
+            self._due.clear()
+            is_last = self._closed
             try:
                 self.flush()
             except SkillgroveError as error:

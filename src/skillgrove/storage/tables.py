@@ -201,6 +201,15 @@ audit_events = Table(
     Column("details", Text, nullable=False),
 )
 
+usage_counts = Table(
+    "usage_counts",
+    metadata,
+    Column("kind", String(16), primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("times", BigInteger, nullable=False),
+)
+
 # One row.
 store = Table(
     "store",

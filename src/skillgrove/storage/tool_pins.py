@@ -45,9 +45,9 @@ Pins = Mapping[str, Pin]
 _decode = msgspec.json.Decoder(Pin).decode
 
 
-def load(connection: Connection, server: str | None = None) -> dict[str, dict[str, Pin]]:
-    """By the upstream's prefix."""
-    query = select(tool_pins).where(tool_pins.c.server == server) if server else select(tool_pins)
+def load(connection: Connection, sets: list[str] | None = None) -> dict[str, dict[str, Pin]]:
+    """By the name of each set, which starts with its upstream's prefix."""
+    query = select(tool_pins).where(tool_pins.c.server.in_(sets)) if sets else select(tool_pins)
     pins: dict[str, dict[str, Pin]] = defaultdict(dict)
     for prefix, name, pin in connection.execute(query):
         pins[prefix][name] = _decode(pin)

@@ -32,10 +32,21 @@ def _validator(schema: dict[str, Any]) -> Any:
     """Of a schema that cannot be read, or that refers to another document, only `required` is checked."""
     for draft in (jsonschema_rs.validator_for, *_DRAFTS):
         with suppress(ValueError, jsonschema_rs.ReferencingError):
-            return draft(schema, validate_formats=False, offline=True)
+            return draft(_with_nulls(schema), validate_formats=False, offline=True)
     required = schema.get("required")
     names = {name for name in required if isinstance(name, str)} if isinstance(required, list) else ()
     return jsonschema_rs.validator_for({"required": sorted(names)})
+
+
+def _with_nulls(value: Any) -> Any:
+    """Schemas made from OpenAPI say `nullable`, which JSON Schema does not know."""
+    if isinstance(value, list):
+        return [_with_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    schema = {key: _with_nulls(item) for key, item in value.items()}
+    is_nullable = schema.get("nullable") is True and isinstance(schema.get("type"), str) and schema["type"] != "null"
+    return schema | {"type": [schema["type"], "null"]} if is_nullable else schema
 
 
 def _described(fault: jsonschema_rs.ValidationError) -> str:

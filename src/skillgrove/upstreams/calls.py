@@ -10,6 +10,7 @@ from mcp_types import SERVER_INFO_META_KEY
 
 from skillgrove.access import policy, quotas
 from skillgrove.access.audit import AuditLog
+from skillgrove.access.authentication import TRUST_SECONDS, as_it_stands
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.storage.database import Database
@@ -27,6 +28,8 @@ _NOT_SENT = "The call was not sent. Try again shortly; `skillgrove tools status`
 
 class Caller:
     def __init__(self, gateway: Gateway, database: Database, audit_log: AuditLog) -> None:
+        self.on_sent: Callable[[str, bool], None] = lambda *_: None
+        """Called with the tool's name, and whether the call worked, for each that reached an upstream."""
         self._gateway = gateway
         self._database = database
         self._audit_log = audit_log
@@ -42,9 +45,10 @@ class Caller:
         """The upstream's result. `vet` gives the tool as it stands now, or refuses it."""
         started, outcome = time.monotonic(), "cancelled"
         self._audit_log.require_room()
+        call = _Call(self._database, actor, tool, vet, arguments, progress)
         try:
             policy.require(actor, "call")
-            result = await _Call(self._database, actor, tool, vet, arguments, progress).make(self._gateway)
+            result = await call.make(self._gateway)
             outcome = "tool_error" if result.get("isError") else "ok"
             return result
         except SkillgroveError as error:
@@ -53,6 +57,8 @@ class Caller:
         finally:
             milliseconds = round((time.monotonic() - started) * 1000)
             self._audit_log.record_soon(actor, "tool.call", tool.name, outcome=outcome, ms=milliseconds)
+            if call.sent_on:
+                self.on_sent(tool.name, outcome == "ok")
 
 
 class _Call:
@@ -66,12 +72,14 @@ class _Call:
         progress: ProgressFnT | None,
     ) -> None:
         self._database = database
+        self._actor = actor
+        self._made_at = time.monotonic()
         self._tool = tool
         self._vet = vet
         self._arguments = arguments
         self._progress = progress
         self._uncharged = actor.token if actor.token and actor.token.quota.is_limited else None
-        self._sent_on: Link | None = None
+        self.sent_on: Link | None = None
 
     async def make(self, gateway: Gateway) -> dict[str, Any]:
         self._vet(self._tool).checker.check(self._arguments)
@@ -82,26 +90,29 @@ class _Call:
                     try:
                         return await self._send(upstream)
                     except UpstreamError as error:
-                        if not (error.unsent and self._sent_on):
+                        if not (error.unsent and self.sent_on):
                             raise
                         return await self._send(upstream)
             seconds = f"{upstream.call_seconds:g} seconds"
-            if self._sent_on:
+            if self.sent_on:
                 raise UpstreamError("upstream_timeout", f"did not answer within {seconds}")
             raise UpstreamError("upstream_timeout", f"could not take the call within {seconds}")
         except UpstreamError as error:
             raise self._explained(upstream, error) from None
 
     async def _send(self, upstream: Upstream) -> dict[str, Any]:
-        self._sent_on = None
+        self.sent_on = None
         link = await upstream.link()
-        # While this call waited, the upstream may have started and shown another definition.
+        # While this call waited, the upstream may have shown another definition, or the token been revoked.
         if (tool := self._vet(self._tool)) is not self._tool:
             tool.checker.check(self._arguments)
+        if self._actor.token and time.monotonic() - self._made_at > TRUST_SECONDS:
+            with self._database.read() as connection:
+                as_it_stands(connection, self._actor, "call")
         if token := self._uncharged:
             await asyncio.to_thread(quotas.charge, self._database, token)
             self._uncharged = None
-        self._sent_on = link
+        self.sent_on = link
         upstream.calls += 1
         try:
             result = await link.call(tool.own_name, tool.schema, self._arguments, self._progress)
@@ -118,14 +129,15 @@ class _Call:
 
     def _explained(self, upstream: Upstream, error: UpstreamError) -> SkillgroveError:
         subject = f"The upstream {upstream.prefix!r}"
-        if isinstance(error, ReplyError) and self._sent_on:
+        if isinstance(error, ReplyError) and self.sent_on:
             reply = upstream.masker.value(error.reply)
             message = f"{subject} {error.message}: {reply['message'][:4000]}"
-            return SkillgroveError(error.code, message, "If it is about the arguments, correct them.", reply=reply)
-        if self._sent_on is None or error.unsent:
+            hint = "If it is about the arguments, correct them. Otherwise the call may have had an effect."
+            return SkillgroveError(error.code, message, hint, reply=reply)
+        if self.sent_on is None or error.unsent:
             code = "upstream_timeout" if error.code == "upstream_timeout" else "upstream_unavailable"
             return SkillgroveError(code, f"{subject} {error.message}.", _NOT_SENT)
         if not error.hint:
             upstream.note(error)
-            self._sent_on.stale.set()  # Check on its health.
+            self.sent_on.stale.set()  # Check on its health.
         return SkillgroveError(error.code, f"{subject} {error.message}.", error.hint or _MAY_HAVE_RUN)

@@ -1,6 +1,7 @@
 """All the upstreams that the operator's file names, and the toolbox that they add up to."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
@@ -24,9 +25,11 @@ from skillgrove.upstreams.config import read_config
 from skillgrove.upstreams.definitions import read_definitions
 from skillgrove.upstreams.entries import Config, Entry, OnChange, Stdio
 from skillgrove.upstreams.link import Listing
-from skillgrove.upstreams.pinning import Change, Pinner
+from skillgrove.upstreams.pinning import Change, Pinner, pins_for, set_name
 from skillgrove.upstreams.toolbox import Server, Toolbox, server_of
 from skillgrove.upstreams.upstream import Upstream
+
+log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
 _GRACE_SECONDS = 5
@@ -81,11 +84,10 @@ class Gateway:
         return health.status(self._file, [*self._upstreams.values()], self.toolbox, self._faults, self._on_change)
 
     def changes(self, actor: Actor) -> list[Change]:
-        return self._pinner.changes(actor, self.toolbox.servers.__contains__)
+        return self._pinner.changes(actor, self._pin_sets())
 
     async def approve(self, actor: Actor, wanted: Sequence[str], reason: str | None) -> list[Change]:
-        servers = self.toolbox.servers.__contains__
-        approved = await asyncio.to_thread(self._pinner.approve, actor, wanted, reason, servers)
+        approved = await asyncio.to_thread(self._pinner.approve, actor, wanted, reason, self._pin_sets())
         await self._follow_pins()
         return approved
 
@@ -107,7 +109,12 @@ class Gateway:
             yield
         finally:
             following.cancel()
-            await asyncio.gather(*(upstream.stop(0) for upstream in self._upstreams.values()), *self._tasks)
+            await self.stop(0)
+
+    async def stop(self, grace_seconds: float) -> None:
+        """Calls that are still going after that long end with an error."""
+        self._file.path = None
+        await asyncio.gather(*(upstream.stop(grace_seconds) for upstream in self._upstreams.values()), *self._tasks)
 
     async def _follow(self) -> None:
         complaint = None
@@ -121,12 +128,21 @@ class Gateway:
             except SkillgroveError as error:
                 if complaint != (complaint := f"{error.message} {error.hint}"):
                     self.on_notice(Notice("upstreams_kept", None, f"The upstreams stay as they were. {complaint}"))
+            except Exception:
+                log.exception("Following the file of upstreams failed. The next edit is tried again.")
 
     async def _follow_pins(self) -> None:
         async with self._pinning:
             if (generation := await asyncio.to_thread(self._pinner.generation)) != self._generation:
                 self._generation, self._pins = generation, dict(await asyncio.to_thread(self._pinner.load))
                 self._publish(self._upstreams)
+                # Another process may have been offered something else, and recorded that in place of ours.
+                for prefix, server in self.toolbox.servers.items():
+                    if any(tool.withheld for tool in server.tools.values()):
+                        self._upstreams[prefix].observe_again()
+
+    def _pin_sets(self) -> list[str]:
+        return [set_name(upstream.prefix, self._policy(upstream.entry)) for upstream in [*self._upstreams.values()]]
 
     def _configure(self, config: Config, *, start: bool = True) -> None:
         prefixes = names.prefixes(entry.name for entry in config.entries)
@@ -163,7 +179,7 @@ class Gateway:
         listed, faults = await asyncio.to_thread(read_definitions, *arguments)
         async with self._pinning:
             sighting = await asyncio.to_thread(self._pinner.observe, prefix, listed, permits, self._policy(entry))
-            self._pins[prefix] = sighting.pins
+            self._pins[set_name(prefix, self._policy(entry))] = sighting.pins
         if self._upstreams.get(prefix) is upstream:
             self._offered[prefix], self._faults[prefix] = sighting.offered, faults + health.unmatched(entry, listed)
             self._publish([prefix])
@@ -197,7 +213,8 @@ class Gateway:
 
     def _server(self, upstream: Upstream, old: Server | None) -> Server:
         """Until an upstream has answered, it offers what it did last time. A call checks that again."""
-        prefix, pins = upstream.prefix, self._pins.get(upstream.prefix, {})
+        prefix = upstream.prefix
+        pins = pins_for(self._pins, prefix, self._policy(upstream.entry))
         offered = self._offered.get(prefix)
         if offered is None:
             offered = {name: pin.latest for name, pin in pins.items() if pin.offered and pin.latest}

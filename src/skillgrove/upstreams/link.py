@@ -1,6 +1,7 @@
 """One connection to an upstream, in either protocol era. Replies are left as the JSON that was sent."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -123,7 +124,11 @@ class Link:
             options["headers"] = {inbound.MCP_NAME_HEADER: inbound.encode_header_value(tool), **mirrored}
         params: dict[str, Any] = {"name": tool, "arguments": arguments}
         for _ in range(_MOST_ROUNDS):
-            result = await self._request("tools/call", params, options)
+            try:
+                result = await self._request("tools/call", params, options)
+            except UpstreamError as error:
+                error.unsent = error.unsent and "requestState" not in params
+                raise await self._confirmed(error) if isinstance(error, web.SessionLostError) else error from None
             if not self._is_modern or result.pop("resultType", None) != "input_required":
                 return result
             if wanted := result.get("inputRequests"):
@@ -165,6 +170,19 @@ class Link:
         except MCPError as error:
             raise await self._explain(error) from None
 
+    async def _confirmed(self, lost: web.SessionLostError) -> UpstreamError:
+        """A call is sent again only if the session is gone for other requests too."""
+        try:
+            await self._request("ping", {})
+        except web.SessionLostError:
+            return lost
+        except UpstreamError:
+            pass
+        try:
+            return ReplyError(types.ErrorData.model_validate(json.loads(lost.body)["error"]))
+        except (ValueError, LookupError, TypeError):
+            return UpstreamError("upstream_error", f"answered HTTP {lost.status}")
+
     async def _explain(self, error: MCPError) -> UpstreamError:
         if isinstance(error.__cause__, httpx2.HTTPError):
             return web.explain(error.__cause__)
@@ -176,6 +194,8 @@ class Link:
             return UpstreamError("upstream_unavailable", cause.message, output=cause.output)
         if error.code == pipes.TOO_LARGE or error.message.startswith("SSE stream failed"):
             return web.too_large(self._limits.max_result_bytes)
+        if error.code == pipes.UNREADABLE or error.message.startswith("Failed to parse"):
+            return UpstreamError("upstream_error", "sent a reply that cannot be read")
         if error.code == types.MISSING_REQUIRED_CLIENT_CAPABILITY:
             return _not_relayed(str(error.data))
         return _not_relayed("elicitation") if error.code == _URL_ELICITATION_REQUIRED else ReplyError(error.error)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -34,8 +34,22 @@ class Sighting:
 @dataclass(frozen=True, slots=True)
 class Change:
     name: str
-    server: str
+    pin_set: str
     pin: Pin
+
+    @property
+    def server(self) -> str:
+        return self.pin_set.partition(" ")[0]
+
+
+def set_name(prefix: str, on_change: OnChange) -> str:
+    """Each policy has its own pins, so what one run accepts by itself is never approved for another on that store."""
+    return prefix if on_change == "approve" else f"{prefix} accepted"
+
+
+def pins_for(sets: Mapping[str, Pins], prefix: str, on_change: OnChange) -> Pins:
+    """A set that does not exist yet starts as the other policy's."""
+    return sets.get(set_name(prefix, on_change)) or sets.get(prefix) or sets.get(set_name(prefix, "accept")) or {}
 
 
 class Pinner:
@@ -54,18 +68,20 @@ class Pinner:
         self, server: str, listed: Mapping[str, Definition], permits: Callable[[Definition], bool], on_change: OnChange
     ) -> Sighting:
         with self._database.read() as connection:
-            known = {d.digest: d for pin in tool_pins.load(connection, server)[server].values() for d in _held(pin)}
+            sets = tool_pins.load(connection, both := [server, set_name(server, "accept")])
+            known = {d.digest: d for pins in sets.values() for pin in pins.values() for d in _held(pin)}
         listed = scanned(listed, known)
         offered = {name: definition for name, definition in listed.items() if permits(definition)}
         with self._database.write() as connection:
-            before, now = tool_pins.load(connection, server)[server], int(time.time())
+            sets, own, now = tool_pins.load(connection, both), set_name(server, on_change), int(time.time())
+            before = pins_for(sets, server, on_change)
             if before:
                 after = {name: replace(pin, offered=False) for name, pin in before.items()}
                 after |= {name: _seen(before.get(name, Pin()), new, on_change, now) for name, new in offered.items()}
             else:  # Denied tools too, so that allowing one later is the operator's whole decision.
                 after = {name: _first(new, name in offered, now) for name, new in listed.items()}
             changed = {name: pin for name, pin in after.items() if pin != before.get(name)}
-            tool_pins.save(connection, server, changed)
+            tool_pins.save(connection, own, changed if own in sets else after)
             news = [(name, pin, before.get(name, Pin())) for name, pin in changed.items() if pin.offered]
             withheld = [name for name, pin, old in news if pin.pending and pin.pending != old.pending]
             accepted = [name for name, pin, old in news if before and pin.approved != old.approved]
@@ -78,28 +94,26 @@ class Pinner:
                 tool_pins.advance(connection)
         return Sighting(offered, after, withheld, accepted)
 
-    def changes(self, actor: Actor, servers: Callable[[str], bool]) -> list[Change]:
+    def changes(self, actor: Actor, sets: Collection[str]) -> list[Change]:
         """What waits for approval, and what was lately accepted without it."""
         policy.require(actor, "admin")
         since = time.time() - _ACCEPTED_SHOWN_SECONDS
         return [
-            c for c in _offered(self.load(), servers) if c.pin.pending or (c.pin.accepted and c.pin.changed_at > since)
+            c for c in _offered(self.load(), sets) if c.pin.pending or (c.pin.accepted and c.pin.changed_at > since)
         ]
 
-    def approve(
-        self, actor: Actor, wanted: Sequence[str], reason: str | None, servers: Callable[[str], bool]
-    ) -> list[Change]:
+    def approve(self, actor: Actor, wanted: Sequence[str], reason: str | None, sets: Collection[str]) -> list[Change]:
         """Each of `wanted` is a name, `NAME@DIGEST` or a pattern. All are approved, or none."""
         with writing(self._database, actor, "admin") as (connection, actor):
-            waiting = [change for change in _offered(tool_pins.load(connection), servers) if change.pin.pending]
+            waiting = [change for change in _offered(tool_pins.load(connection), sets) if change.pin.pending]
             chosen = {change.name: change for word in wanted for change in _chosen(word, waiting, reason)}
             updates: dict[str, dict[str, Pin]] = defaultdict(dict)
             for name, change in chosen.items():
-                updates[change.server][name] = Pin(approved=change.pin.pending, changed_at=change.pin.changed_at)
+                updates[change.pin_set][name] = Pin(approved=change.pin.pending, changed_at=change.pin.changed_at)
                 digest = change.pin.pending and change.pin.pending.digest
                 audit.record(connection, actor, "tool.approve", name, digest=digest, reason=reason)
-            for server, pins in updates.items():
-                tool_pins.save(connection, server, pins)
+            for own, pins in updates.items():
+                tool_pins.save(connection, own, pins)
             tool_pins.advance(connection)
         return list(chosen.values())
 
@@ -122,8 +136,8 @@ def _seen(pin: Pin, new: Definition, on_change: OnChange, now: int) -> Pin:
     return replace(pin, offered=True) if is_known else Pin(approved=pin.approved, pending=new, changed_at=now)
 
 
-def _offered(pins: Mapping[str, Pins], servers: Callable[[str], bool]) -> list[Change]:
-    every = (Change(name, server, pin) for server, own in pins.items() if servers(server) for name, pin in own.items())
+def _offered(pins: Mapping[str, Pins], sets: Collection[str]) -> list[Change]:
+    every = (Change(name, own, pin) for own in sets for name, pin in pins.get(own, {}).items())
     return sorted((change for change in every if change.pin.offered), key=lambda change: change.name)
 
 

@@ -19,9 +19,10 @@ from mcp.shared.message import SessionMessage
 from skillgrove.upstreams import processes
 from skillgrove.upstreams.entries import Stdio
 from skillgrove.upstreams.failures import UpstreamError
+from skillgrove.upstreams.surrogates import mended
 
-TOO_LARGE = -31001
-"""The code of the error that stands in for a reply over the limit."""
+TOO_LARGE, UNREADABLE = -31001, -31002
+"""The codes of the errors that stand in for such replies."""
 
 _OUTPUT_BYTES, _EDGE_BYTES = 8192, 128
 _LAST_WORDS_SECONDS = 0.1
@@ -109,12 +110,12 @@ class _Reader(asyncio.SubprocessProtocol):
         message: types.JSONRPCMessage | None = None
         if not is_cut:
             with suppress(ValueError):
-                message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+                message = types.jsonrpc_message_adapter.validate_json(mended(line), by_name=False)
         if message is None:
             found = _ID.search(line[:_EDGE_BYTES] + b"{" + line[-_EDGE_BYTES:]) if b'"jsonrpc"' in line else None
             if found is None:
                 return self._note(line + b"\n")  # Such as a banner.
-            error = types.ErrorData(code=TOO_LARGE if is_cut else types.PARSE_ERROR, message="The reply is not valid.")
+            error = types.ErrorData(code=TOO_LARGE if is_cut else UNREADABLE, message="")
             message = types.JSONRPCError(jsonrpc="2.0", id=int(found[1] or found[2]), error=error)
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             self._deliver.send_nowait(SessionMessage(message))

@@ -32,6 +32,8 @@ async def running(command: Stdio, protocol: asyncio.SubprocessProtocol) -> Async
     hint = "Check its `command` and `cwd`. A client started from the desktop may have a shorter PATH than your shell."
     if program is None:
         raise UpstreamError("upstream_unavailable", "cannot be started", hint, output=f"{command.command}: not found")
+    if command.cwd and not os.path.isdir(command.cwd):
+        raise UpstreamError("upstream_unavailable", "cannot be started", hint, output=f"{command.cwd}: no such folder")
     process = guard = None
     try:
         with anyio.CancelScope(shield=True):  # Or a process could be started and not be known.

@@ -44,6 +44,7 @@ class Upstream:
         self.tried = asyncio.Event()
         """Set once the first start has worked or failed."""
         self.ended = asyncio.Event()
+        self.turns = anyio.CapacityLimiter(1)
         self._limits = limits
         self._on_listing = on_listing
         self._on_state = on_state
@@ -59,7 +60,10 @@ class Upstream:
         self.entry = entry
         self.masker = Masker(entry)
         self.call_seconds = entry.call_seconds or self._limits.max_call_seconds
-        self.turns = asyncio.Semaphore(entry.max_calls or self._limits.max_concurrent_calls)
+        self.turns.total_tokens = entry.max_calls or self._limits.max_concurrent_calls
+        self.observe_again()
+
+    def observe_again(self) -> None:
         self.listing = None
         if self._link:
             self._link.stale.set()
@@ -84,6 +88,8 @@ class Upstream:
                 tasks.start_soon(self._keep_connected, after)
                 await self._stopping.wait()
                 tasks.cancel_scope.cancel()
+            if after:  # Whatever follows this one must not start beside the one before it.
+                await after.wait()
         finally:
             self.failure = UpstreamError("upstream_unavailable", "was stopped")
             self._link = None
@@ -144,6 +150,7 @@ class Upstream:
         self._become("ready")
 
     async def _watch(self, link: Link) -> None:
+        has_erred = False
         while True:
             with anyio.move_on_after(_RELIST_SECONDS):
                 await link.stale.wait()
@@ -157,9 +164,11 @@ class Upstream:
             except TimeoutError:
                 raise UpstreamError("upstream_unavailable", "stopped answering", output=link.output()) from None
             except UpstreamError as error:
-                if error.code != "upstream_error" or not self.calls:  # A passing error must not end calls.
+                if error.code != "upstream_error" or (has_erred and not self.calls):  # One may be a passing error.
                     raise
+                has_erred = True
             else:
+                has_erred = False
                 await self._take(listing)
             await asyncio.sleep(_RELIST_GAP_SECONDS)
 

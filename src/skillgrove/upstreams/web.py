@@ -12,12 +12,22 @@ from mcp.client.streamable_http import streamable_http_client
 
 from skillgrove.upstreams.entries import Http
 from skillgrove.upstreams.failures import UpstreamError
+from skillgrove.upstreams.surrogates import mended
 
 _LOOPBACK = re.compile(r"127(\.\d+){3}|localhost|::1")
 # The specification says 404, but servers built on its examples answer a lost session with 400.
 _LOST_SESSION = re.compile(rb"(?i)session|not initialized")
 # Less than the five seconds after which most servers close an idle connection, which could happen under a call.
 _KEEP_ALIVE_SECONDS = 4
+
+
+class SessionLostError(UpstreamError):
+    """Or so it seems: a tool's own failure can have the same status."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__("upstream_unavailable", "forgot its session", unsent=True)
+        self.status = status
+        self.body = body
 
 
 class _AnswerError(httpx2.RequestError):
@@ -56,8 +66,12 @@ async def connect(target: Http, max_bytes: int) -> AsyncIterator[Any]:
 def explain(error: httpx2.HTTPError) -> UpstreamError:
     if isinstance(error, _AnswerError):
         return error.failure
-    unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
-    cause = "cannot be reached" if unsent else "broke the connection"
+    # The SDK resumes a broken reply with a GET, whose failure says nothing of the call that was accepted before it.
+    unreached = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+    unsent = unreached and error.request.method == "POST"
+    cause = (
+        "cannot be reached" if unreached and "last-event-id" not in error.request.headers else "broke the connection"
+    )
     return UpstreamError("upstream_unavailable", cause, unsent=unsent, output=f"{type(error).__name__}: {error}")
 
 
@@ -68,17 +82,21 @@ def too_large(max_bytes: int) -> UpstreamError:
 
 async def _inspect(max_bytes: int, response: httpx2.Response) -> None:
     status, request = response.status_code, response.request
-    if status >= 400 or not response.headers.get("content-type", "").startswith("text/event-stream"):
-        response.stream = _Bounded(response.stream, max_bytes)
+    is_stream = status < 400 and response.headers.get("content-type", "").startswith("text/event-stream")
+    if "content-encoding" in response.headers:  # It was asked for none. Some send one anyway.
+        response.stream = _Decoded(httpx2.Response(status, headers=response.headers, stream=response.stream))
+        del response.headers["content-encoding"]
+    response.stream = _Mended(response.stream, max_bytes, by_line=is_stream)
     has_session = "mcp-session-id" in request.headers
     if status < 400 or (has_session and request.method != "POST"):
         return
     body = await response.aread()
-    if status in (401, 403):
+    is_reply = b'"jsonrpc"' in body
+    if status == 401 or (status == 403 and not (is_reply and b'"tools/call"' in request.content)):
         raise _AnswerError(_refusal(response))
     if has_session and (status == 404 or (status == 400 and _LOST_SESSION.search(body))):
-        raise _AnswerError(UpstreamError("upstream_unavailable", "forgot its session", unsent=True))
-    if b'"jsonrpc"' not in body:
+        raise _AnswerError(SessionLostError(status, body))
+    if not is_reply:
         raise _AnswerError(UpstreamError("upstream_error", f"answered HTTP {status}"))
 
 
@@ -93,17 +111,36 @@ def _refusal(response: httpx2.Response) -> UpstreamError:
     return UpstreamError("upstream_unauthorized", f"refused the credentials with HTTP {response.status_code}", hint)
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any, max_bytes: int) -> None:
+class _Decoded(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response) -> None:
+        self._response = response
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._response.aiter_bytes()
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+class _Mended(httpx2.AsyncByteStream):
+    """Holds a body, or one line of an event stream, up to the limit, so that no escape is cut in two."""
+
+    def __init__(self, stream: Any, max_bytes: int, *, by_line: bool) -> None:
         self._stream = stream
         self._max_bytes = max_bytes
+        self._by_line = by_line
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        held = bytearray()
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > self._max_bytes:
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if self._by_line else 0
+            held += chunk[:end] if end else chunk
+            if len(held) > self._max_bytes:
                 raise _AnswerError(too_large(self._max_bytes))
-            yield chunk
+            if end:
+                yield mended(bytes(held))
+                held = bytearray(chunk[end:])
+        yield mended(bytes(held))
 
     async def aclose(self) -> None:
         await self._stream.aclose()

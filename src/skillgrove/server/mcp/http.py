@@ -11,7 +11,6 @@ from starlette.types import Receive, Scope, Send
 
 from skillgrove.access import policy
 from skillgrove.delivery.library import Library
-from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
 from skillgrove.server.bodies import again, read_body
@@ -19,7 +18,7 @@ from skillgrove.server.gate import Caller, caller_of
 from skillgrove.server.mcp.questions import question_in, result_in
 from skillgrove.server.mcp.server import Asker, build_server
 from skillgrove.server.problems import PRIVATE
-from skillgrove.server.replay import Answer, Replay, capture
+from skillgrove.server.replay import MAX_QUESTION_BYTES, Answer, Replay, capture
 
 _NOT_CACHED = (b"cache-control", PRIVATE.encode())
 _JSON = b"application/json"
@@ -43,32 +42,34 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = caller_of(scope)
-        surface, tree = _surface(caller), scope["path"][len("/mcp") :].strip("/") or None
-        view = self._enter(caller, surface, tree)
-        whole_list = _wants_whole_list(scope, caller)
+        self._library.require_entry(caller.actor)
         body = await read_body(scope, receive, self._max_request_bytes)
         question = question_in(body, caller.headers) if scope["method"] == "POST" else None
-        key = question and self._replay.key(caller.actor, (surface, tree, whole_list, question.key))
-        if question and (kept := self._replay.get(key)):
+        if question is None:
+            self._enter(scope, caller)
+            return await self._ask_while_connected(scope, body, receive, send)
+
+        key = scope["path"], scope["query_string"], question.key
+        if kept := self._replay.get(caller.actor, key):
             reply = question.reply(kept.body)
             headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(reply)), _NOT_CACHED]
-            return await Answer(200, headers, reply).send(send)
-
-        self._asker.set(Asker(view.renewed(), whole_list))
-        if question is None:
-            return await self._ask_while_connected(scope, body, receive, send)
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            return await send({"type": "http.response.body", "body": reply})
+        trace = self._replay.begin()
+        self._enter(scope, caller)
         answer = await self._ask_sdk(scope, body, receive)
-        if answer.status == 200 and (result := result_in(answer.body)):
-            self._replay.put(key, Answer(200, [], result))
+        is_small = len(scope["path"]) + len(scope["query_string"]) <= MAX_QUESTION_BYTES // 4
+        if answer.status == 200 and is_small and (result := result_in(answer.body)):
+            self._replay.put(caller.actor, key, Answer(200, [], result), trace)
         return await answer.send(send)
 
-    def _enter(self, caller: Caller, surface: Surface, tree: str | None) -> View:
-        self._library.require_entry(caller.actor)
+    def _enter(self, scope: Scope, caller: Caller) -> None:
         try:
-            return self._library.view(caller.actor, surface, tree)
+            view = self._library.view(caller.actor, _surface(caller), scope["path"][len("/mcp") :].strip("/") or None)
         except SkillgroveError:
             policy.require_token_for_tree(caller.actor)
             raise
+        self._asker.set(Asker(view, _wants_whole_list(scope, caller)))
 
     async def _ask_while_connected(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         """Hanging up cancels a call. The SDK can do that only in the modern era."""

@@ -21,8 +21,11 @@ _READS = {
     "skills/list",
     "skills/get",
 }
-# Every header that the SDK checks. A request is replayed only if one with the same values has passed those checks.
-_CHECKED_HEADERS = (b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"accept", b"content-type")
+# Every header that we or the SDK act on. A request is replayed only if one with the same values has been answered.
+_CHECKED_HEADERS = (
+    *(b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"accept", b"content-type"),
+    *(b"x-skill-surface", b"x-flowy-surface"),
+)
 _MAX_BODY_BYTES = 8 * MAX_QUESTION_BYTES
 
 

@@ -8,7 +8,7 @@ from mcp.extensions.skills import types as extension
 
 from skillgrove.delivery import resources
 from skillgrove.delivery.catalog import Shelf
-from skillgrove.delivery.view import View
+from skillgrove.delivery.view import Skill, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE, excerpt
 from skillgrove.packages.package import Manifest
@@ -25,7 +25,7 @@ def list_entries(view: View, cursor: str | None) -> extension.ListSkillsResult:
 
 
 def get_entry(view: View, uri: str) -> extension.GetSkillResult:
-    manifest, _ = _locate(view, uri)
+    manifest = _locate(view, uri)[0].revision.manifest
     if uri != resources.uri(manifest.name):
         raise _unknown(uri, f"The skill is at {resources.uri(manifest.name)}.")
     return extension.GetSkillResult(skill=_entry(manifest), ttl_ms=0, cache_scope="private")
@@ -38,8 +38,9 @@ def list_resources(view: View, cursor: str | None) -> types.ListResourcesResult:
 
 
 def read(view: View, uri: str) -> types.ReadResourceResult:
-    manifest, path = _locate(view, uri)
-    content = view.content(resources.exact_file(manifest, path))
+    skill, path = _locate(view, uri)
+    content = view.content(resources.exact_file(skill.revision.manifest, path))
+    view.gave(skill, loaded=path == SKILL_FILE)
     media_type = resources.media_type(path)
     if (text := resources.as_text(content)) is not None:
         return types.ReadResourceResult(
@@ -52,7 +53,8 @@ def read(view: View, uri: str) -> types.ReadResourceResult:
 
 
 def read_directory(view: View, uri: str, cursor: str | None) -> extension.ReadResourceDirectoryResult:
-    manifest, path = _locate(view, uri)
+    skill, path = _locate(view, uri)
+    manifest = skill.revision.manifest
     prefix = f"{path}/" if path else ""
     children: dict[str, types.Resource] = {}
     for file in manifest.files:
@@ -77,11 +79,11 @@ def _page(shelf: Shelf, cursor: str | None) -> tuple[list[Manifest], str | None]
     return [shelf.skills[name].revision.manifest for name in shelf.names[start:stop]], shelf.cursor_at(stop)
 
 
-def _locate(view: View, uri: str) -> tuple[Manifest, str]:
+def _locate(view: View, uri: str) -> tuple[Skill, str]:
     if not uri.startswith("skill://"):
         raise _unknown(uri, "Resources here look like skill://NAME/SKILL.md.")
     name, _, path = uri.removeprefix("skill://").partition("/")
-    return view.skill(name, "model").revision.manifest, unquote(path)
+    return view.skill(name, "model"), unquote(path)
 
 
 def _entry(manifest: Manifest) -> extension.Skill:

@@ -1,7 +1,7 @@
 """MCP over standard input and output, for the person who started the process."""
 
 import asyncio
-import signal
+import os
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -21,6 +21,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
 from skillgrove.server.mcp import tool_list
 from skillgrove.server.mcp.server import Asker, build_server
+from skillgrove.server.service import stop_signals
 
 _DRAIN_SECONDS = 5
 
@@ -55,7 +56,7 @@ def run(library: Library, surface: Surface, tree: str | None, background: Abstra
         options = server.create_initialization_options(NotificationOptions(tools_changed=True))
         view()  # An unknown tree is refused at once.
         async with background, anyio.create_task_group() as tasks:
-            for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            for stop_signal in stop_signals():
                 with suppress(NotImplementedError):  # Windows
                     asyncio.get_running_loop().add_signal_handler(stop_signal, tasks.cancel_scope.cancel)
             tasks.start_soon(announce_changes, pipes)
@@ -124,11 +125,15 @@ class _Pipes:
         """A modern client hears of it on its subscription instead."""
         if self._is_legacy:
             await self.write('{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n')
-            await self.flush()
 
     async def write(self, text: str) -> None:
-        sys.stdout.buffer.write(line := text.encode())
+        line = text.encode()
+        try:
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:  # The client has gone, and its closing of our input will end us.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         self._unanswered.discard(_envelope(line).id)
 
     async def flush(self) -> None:
-        sys.stdout.buffer.flush()
+        """Each write has done that."""

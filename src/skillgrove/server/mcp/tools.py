@@ -119,6 +119,9 @@ async def result_of(call: Call, arguments: dict[str, Any]) -> Result:
             return _envelope({**await _parse(call.name, arguments, shape).answer(call), "error": None})
         if way := _WRAPPERS.get(call.name):
             target = _parse(call.name, arguments, _Forward)
+            if is_own(target.name):
+                message = f"{target.name} is one of this server's own tools."
+                raise SkillgroveError("call_directly", message, f"Call {target.name} itself.")
             inner = _as_object(target.arguments, "arguments")
             return await calling.call(call.view, way, target.name, inner, call.progress)
         return await calling.call(call.view, "direct", call.name, arguments, call.progress)

@@ -1,4 +1,4 @@
-"""Quarantine, purge, waivers and the audit log. All are for admins."""
+"""Quarantine, purge, waivers, usage and the audit log. All are for admins."""
 
 from typing import Annotated
 
@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, Field
 from skillgrove import api
 from skillgrove.access.audit import AuditLog, Filter
 from skillgrove.delivery.library import Library
+from skillgrove.delivery.usage import KEPT_DAYS
 from skillgrove.delivery.view import Record
 from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.registry.moderation import Moderator, Waiver
@@ -63,6 +64,15 @@ def routes(moderator: Moderator, audit_log: AuditLog, library: Library) -> APIRo
     def remove_waiver(request: Request, waiver_id: Annotated[str, Path(alias="id")]) -> api.Waiver:
         """Revisions that were pushed under it stay; quarantine them to stop serving them."""
         return _waiver(moderator.remove_waiver(actor_of(request), waiver_id))
+
+    @router.get("/usage")
+    def read_usage(
+        request: Request,
+        days: Annotated[int, Query(ge=1, le=KEPT_DAYS, description="Today, in UTC, is one.")] = KEPT_DAYS,
+        limit: Annotated[int, Query(ge=1, description="The most rows in each list.")] = 1000,
+    ) -> api.Usage:
+        """Loads of each skill, calls of each tool, skills never loaded, and searches that found nothing."""
+        return library.view(actor_of(request)).usage(days, limit)
 
     @router.get("/audit")
     def read_audit_log(

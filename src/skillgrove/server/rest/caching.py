@@ -54,11 +54,12 @@ class CachedReads:
         if scope["method"] != "GET" or not scope["path"].startswith(_REPEATABLE):
             return await self._app(scope, receive, _never_cached(send) if scope["path"].startswith("/v1/") else send)
         caller = caller_of(scope)
-        key = self._replay.key(caller.actor, (scope["path"], scope["query_string"]))
-        if (answer := self._replay.get(key)) is None:
+        question = scope["path"], scope["query_string"]
+        if (answer := self._replay.get(caller.actor, question)) is None:
+            trace = self._replay.begin()
             answer = await capture(self._app, scope, receive)
             if answer.status == 200 and len(scope["path"]) + len(scope["query_string"]) <= MAX_QUESTION_BYTES:
-                self._replay.put(key, answer)
+                self._replay.put(caller.actor, question, answer, trace)
         held = caller.headers.get(b"if-none-match")
         if held and answer.status == 200 and _matches(held, dict(answer.headers)[b"etag"]):
             answer = Answer(304, [header for header in answer.headers if header[0] in _KEPT_IN_304], b"")

@@ -92,6 +92,8 @@ def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool) -> 
 
 
 def notes(plan: Plan) -> Iterator[str]:
+    if any(not server.reason for server in plan.servers):
+        yield "Only a moved server's tools are passed on: not its prompts or resources, nor the client's roots."
     """What the user cannot tell from the list of what moves."""
     scope, title = plan.scope, plan.scope.client.title
     if any(not server.reason for server in plan.servers):

@@ -19,7 +19,7 @@ from skillgrove.upstreams.config import project_key
 from skillgrove.upstreams.config_entry import read_entry
 from skillgrove.upstreams.config_fields import Fields
 from skillgrove.upstreams.config_syntax import repeated_keys
-from skillgrove.upstreams.entries import Entry, Skipped
+from skillgrove.upstreams.entries import Entry, Skipped, Stdio
 from skillgrove.upstreams.failures import Masker
 from skillgrove.upstreams.names import as_clients_spell
 from skillgrove.upstreams.probing import Probe, probe
@@ -119,11 +119,18 @@ def _unservable(entry: Entry, tools: list[dict[str, Any]], instructions: str) ->
         yield "It offers no tools, and Skillgrove passes on nothing else."
     if {"list_skills", "load_skill"} <= {str(tool.get("name")) for tool in tools}:
         yield "It has the tools of a Skillgrove, which does not serve another."
+    is_filesystem = any(tool.get("name") == "list_allowed_directories" for tool in tools)
+    if is_filesystem and isinstance(entry.transport, Stdio) and not any(map(_is_folder, entry.transport.args)):
+        yield "It gets its folders from the client's roots, which Skillgrove does not relay. Name them in its `args`."
     listed, _ = definitions.read_definitions(as_clients_spell(entry.name), tools, instructions, Masker(entry))
     for name, definition in definitions.scanned(listed, {}).items():
         for finding in definition.findings:
             if finding.severity == "error":
                 yield f"Skillgrove's scan would withhold {name}: {finding.message}"
+
+
+def _is_folder(argument: str) -> bool:
+    return os.path.isdir(os.path.expanduser(argument))
 
 
 def _rules(server: str, tools: list[str], settings: Settings) -> Iterator[str]:

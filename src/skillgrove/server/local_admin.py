@@ -1,10 +1,11 @@
-"""The `tools` commands with no server to ask: the same operations, on the store's own files."""
+"""`tools` and `usage` with no server to ask: the same operations, on the store's own files."""
 
 import asyncio
 import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from skillgrove import api
@@ -20,17 +21,20 @@ from skillgrove.server.service import Service, Setup, default_data_dir, open_ser
 from skillgrove.upstreams.gateway import Notice
 
 
-class LocalTools:
+class LocalAdmin:
     def __init__(self, service: Service, run: Run, source: str) -> None:
         self.source = source
         self._service = service
         self._run = run
+        self._has_ended = not run.is_live
 
     def tool_status(self) -> api.ToolStatus:
         """Counts come from the store, since something may have been approved after the run ended."""
         now = tool_reports.status(self._view)
         counted = {row["name"]: row for row in now["data"]}
         for row in self._run.health["data"]:
+            if self._has_ended and row["state"] in ("ready", "connecting"):
+                row["state"] = "stopped"
             if row["name"] in counted:
                 row["tools"], row["withheld"] = counted[row["name"]]["tools"], counted[row["name"]]["withheld"]
         return {**self._run.health, "unknown": now["unknown"]}
@@ -47,6 +51,9 @@ class LocalTools:
     def approve_tools(self, names: Sequence[str], reason: str | None) -> list[api.ToolChange]:
         return asyncio.run(tool_reports.approve(self._view, names, reason))["data"]
 
+    def usage(self, days: int, limit: int) -> api.Usage:
+        return self._view.usage(days, limit)
+
     @property
     def _view(self) -> View:
         return self._service.library.view(LOCAL_ADMIN)
@@ -58,26 +65,28 @@ class _Silent:
 
 
 @contextmanager
-def open_tools(data_dir: Path | None, mcp_config: Path | None, *, connect: bool) -> Iterator[LocalTools]:
-    """With `connect` and a file, the upstreams are started and asked now, unless a run is already doing that."""
-    run = runs.find(data_dir, mcp_config)
-    source = "the run that is going on" if run and run.is_live else "the last run, which has ended"
-    if connect and mcp_config and not (run and run.is_live):
-        run, source = _check(_setup(run, data_dir, mcp_config)), "a check just now"
-    if run is None:
-        hint = "Give --mcp-config FILE to `tools status` to check its upstreams now, or --url to ask a server."
+def open_store(data_dir: Path | None, mcp_config: Path | None, *, tools: bool, check: bool) -> Iterator[LocalAdmin]:
+    """With `check` and a file, its upstreams are started and asked now, unless a run is already doing that."""
+    run = runs.find(data_dir, mcp_config, with_upstreams=tools)
+    when = "the run that is going on" if run and run.is_live else "the last run, which has ended"
+    if check and mcp_config and not (run and run.is_live):
+        setup = _setup(run) if run else Setup([], data_dir or default_data_dir([]), Limits())
+        run, when = _check(replace(setup, mcp_config=mcp_config)), "a check just now"
+    if run is None and tools:
+        hint = "Start your client once. Or give --mcp-config FILE to check its upstreams now, or --url to ask a server."
         raise SkillgroveError("no_upstreams", "No such run with --mcp-config is on record on this machine.", hint)
-    with open_service(_setup(run, None, None), _Silent()) as service:
+    if run is None:
+        raise SkillgroveError("no_server", "No such run is on record on this machine.", "Give --url to ask a server.")
+    with open_service(_setup(run), _Silent()) as service:
         service.load()
         service.gateway.remember(run.entries)
-        yield LocalTools(service, run, f"{run.mcp_config}, from {source}")
+        subject = f"Upstreams of {run.mcp_config}" if tools else f"The store in {run.data_dir}"
+        yield LocalAdmin(service, run, f"{subject}, from {when}.")
 
 
-def _setup(run: Run | None, data_dir: Path | None, mcp_config: Path | None) -> Setup:
-    if run is None:
-        return Setup([], data_dir or default_data_dir([]), Limits(), mcp_config=mcp_config)
+def _setup(run: Run) -> Setup:
     models = Path(run.models) if run.models and os.path.isfile(run.models) else None
-    return Setup(run.roots, Path(run.data_dir), Limits(), False, mcp_config, models, run.on_change)
+    return Setup(run.roots, Path(run.data_dir), Limits(), models=models, on_change=run.on_change)
 
 
 def _check(setup: Setup) -> Run:

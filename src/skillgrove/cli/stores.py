@@ -1,0 +1,55 @@
+"""For commands that ask a server if there is one, and otherwise work on this machine's own store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cyclopts import Group, Parameter
+
+from skillgrove.cli.options import Server, absolute
+from skillgrove.cli.output import say
+from skillgrove.errors import SkillgroveError
+
+if TYPE_CHECKING:
+    from skillgrove.client.rest import Client
+    from skillgrove.server.local_admin import LocalAdmin
+
+
+@Parameter(name="*", group=Group("Without a server", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Store:
+    local: bool = False
+    """Use the store of this machine's last run. It is the default when there is no server to ask."""
+    mcp_config: Path | None = None
+    """Use the store of the last run with this file of upstreams."""
+    data_dir: Path | None = None
+    """Use this store."""
+
+
+LAST_STORE = Store()
+
+
+@contextmanager
+def server_or_store(
+    server: Server, store: Store, *, tools: bool, check: bool = False
+) -> "Iterator[Client | LocalAdmin]":
+    """With `tools`, only runs that had upstreams count. With `check`, the upstreams of a named file are asked now."""
+    from skillgrove.client import logins
+
+    if store == LAST_STORE and (server.url or logins.load().default):
+        try:
+            with server.client() as client:
+                yield client
+        except SkillgroveError as error:
+            if error.code not in ("unreachable", "insufficient_scope"):
+                raise
+            hint = f"{error.hint} For this machine's own last run, add --local."
+            raise SkillgroveError(error.code, error.message, hint) from error
+    else:
+        from skillgrove.server.local_admin import open_store
+
+        with open_store(absolute(store.data_dir), absolute(store.mcp_config), tools=tools, check=check) as admin:
+            say((admin.source, "dim"), err=True)
+            yield admin
