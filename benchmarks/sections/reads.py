@@ -43,7 +43,7 @@ def measure(bench):
             yield Row.of(f"{label}, repeated, {era}", "µs", _repeated(bench, work), Target("cheaper", 4))
             batches = [list(itertools.islice(cold, unread)) for _ in range(bench.rounds)]
             yield Row.of(f"{label}, first read, {era}", "µs", _first(servers, request, batches), Target("within", 2))
-        yield _sustained(servers, names[:hot], bench.size(12, quick=1))
+        yield _sustained(servers, names[:hot], bench.size(20, quick=1))
         yield from _rest_and_trees(bench, servers, names[:hot])
 
 
