@@ -4,7 +4,9 @@ description: Triage a support ticket, from its first reading to a reply that is 
 nodes:
   classify: {skill: ticket-classify, retries: 1}
   deadline: {skill: sla-deadline, on_failure: continue}
-  escalate: {skill: page-on-call}
+  escalate:
+    skill: page-on-call
+    description: Page the on-call engineer. If the page cannot be sent, stop there and report this node as failed.
   page-by-hand:
     skill: page-on-call
     description: The page did not go out. Hand it, ready to paste, to a person who can send it.

@@ -155,12 +155,41 @@ def test_a_folders_tree_follows_the_folder(machine, upstreams, tmp_path):
     assert (updated["tools_added"], pins()["pushed"]) == (["shop__added"], 2)
 
     shutil.rmtree(root / "first")
-    server.event("tree_kept")
+    server.event("withdrawn")
     assert server.get("/v1/trees/flow/skills/first").json["code"] == "revision_withdrawn"
     assert server.get("/v1/skills/first/revisions/2/files/SKILL.md").status == 404
     (root / "new.tree.yml").write_text("nodes: {pushed: }\n")
     file.unlink()
     eventually(lambda: [tree["name"] for tree in server.get("/v1/trees").json["data"]] == ["new"])
+
+
+def test_a_folders_tree_outlasts_renames_deletions_and_other_processes(machine, upstreams, tmp_path):
+    root, mock = tmp_path / "skills", upstreams.add("shop")
+    write_skill(root, "kept", extra="tools: [shop__*]\n")
+    write_skill(root, "gone")
+    (root / "flow.tree.yaml").write_text("name: flow\nnodes: {kept: , gone: }\n")
+    one, other = (machine.serve(root, "--public", "--mcp-config", upstreams.file) for _ in range(2))
+    assert one.found("echo", path="/mcp/flow") == other.found("echo", path="/mcp/flow") == ["shop__echo"]
+    mock.offer(*mock.spec["tools"], {"name": "added"})
+    eventually(lambda: one.upstream("shop")["withheld"] == other.upstream("shop")["withheld"] == 1)
+    machine.json("tools", "approve", "--all", env=one.env())
+    assert machine.json("tree", "update", "flow", "--dry-run", env=one.env())["tools_added"] == ["shop__added"]
+    version = machine.json("tree", "update", "flow", env=one.env())["version"]
+    eventually(lambda: other.found("added", path="/mcp/flow"))
+    other.stop()
+
+    shutil.copy(root / "flow.tree.yaml", root / "a-copy.tree.yaml")
+    assert one.event("tree_left_out")["path"].endswith("a-copy.tree.yaml")
+    (root / "flow.tree.yaml").unlink()
+    assert one.event("tree_served")["version"] == version
+    shutil.rmtree(root / "gone")
+    write_skill(root, "kept")
+    eventually(lambda: not one.found("echo", path="/mcp/flow"))
+    assert one.get("/v1/trees/flow/catalog", token=None).json["nodes"][1]["unavailable"] == "withdrawn"
+    (root / "a-copy.tree.yaml").unlink()
+    one.event("tree_withdrawn")
+    token = one.user("writer", "publisher", "publish")
+    assert one.request("POST", "/v1/trees/flow/revisions", b"nodes: {kept: }", token=token).status == 403
 
 
 def test_validate_reports_every_fault_by_line(machine, tmp_path):

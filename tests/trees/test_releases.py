@@ -183,6 +183,11 @@ def test_a_public_tree_never_exposes_a_private_skill(server):
     for route in ("trees/flow/diff?old=1", "trees/flow/diff", "skills/first/revisions/1"):
         assert server.get(f"/v1/{route}", token=None).status == 404
 
+    push(server, "description: Draft.\nnodes: {open: }", "late")
+    push(server, "nodes: {open: }", "late", "?public=true")
+    push(server, "description: Later.\nnodes: {open: }", "late")
+    assert [server.get(f"/v1/trees/late@{n}/plan", token=None).status for n in (1, 2, 3)] == [404, 200, 200]
+
     server.push("other", query="?public=true")
     server.request("PATCH", "/v1/skills/open", {"public": False})
     assert anonymous("flow") == anonymous("nothing")
@@ -240,6 +245,13 @@ def test_install_takes_the_pinned_revisions(server, machine):
     assert outcomes("install", "second") == {"second": ("unchanged", 1)}
     assert outcomes("uninstall", "flow") == {"first": ("removed", 1), "second": ("unchanged", 1)}
     assert sorted(path.name for path in skills.iterdir()) == ["flow", "second"]
+
+    for text in ("nodes: {first: first@1}", "nodes: {first: }"):
+        assert [push(server, text, name).status for name in ("left", "right")] == [201, 201]
+        done = outcomes("install", *(["left", "right"] if "@" in text else ["--update"]))
+    assert done["first"] == ("updated", 2)
+    machine.json("tree", "remove", "left")
+    assert outcomes("install", "--update", expect=1).keys() == {"flow", "second", "left", "first"}
 
     push(server, "nodes: {old: first@1, new: first@2}", "both")
     assert outcomes("install", "both", expect=1) == {"first": ("failed", None)}

@@ -88,9 +88,9 @@ def default_tree_revision(cleared: Clearance, name: str) -> int | None:
     return max((int(own.partition("@")[2]) for own in cleared.trees if own.startswith(f"{name}@")), default=None)
 
 
-def may_see_old_tree(cleared: Clearance, *, pushed: bool) -> bool:
-    """Of a tree that may be opened. A folder's earlier revisions may be drafts from before it was public."""
-    return cleared.signed_in or pushed
+def may_see_old_tree(cleared: Clearance, *, was_public: bool) -> bool:
+    """Of a tree that may be opened. Making it public does not publish the drafts before that."""
+    return cleared.signed_in or was_public
 
 
 def may_use_old_tools(cleared: Clearance, name: str, number: int) -> bool:
@@ -172,6 +172,13 @@ def require_tree_owner(actor: Actor, name: str, owner: str) -> None:
     _require_among(actor, f"tree {name!r}", owner, (owner,))
 
 
+def require_heir_to_folder_tree(actor: Actor, name: str) -> None:
+    """Tokens may still be limited to that name, and whoever takes it decides what their agents are told."""
+    if "admin" not in actor.scopes:
+        message = f"The name {name!r} was that of a tree in a served folder, so only an admin can push it first."
+        raise SkillgroveError("not_owner", message, "Ask an admin, or push under another name.")
+
+
 def require_changeable(user: User) -> None:
     if user.name == BUILT_IN_ADMIN:
         message = f"The user {BUILT_IN_ADMIN!r} stays an admin, so that the server cannot be locked out."
@@ -204,7 +211,7 @@ def grant(actor: Actor, holder: User, asked: Grant) -> Grant:
     if asked.trees and (excess := wanted - {"read", "call"}):
         message = f"A token that is limited to trees cannot have the {min(excess)!r} scope."
         raise SkillgroveError("forbidden", message, "Make a separate token for that.")
-    if maker.trees and any(maker.trees.isdisjoint((t, t.partition("@")[0])) for t in asked.trees or ()):
+    if maker.trees and not maker.trees.issuperset(asked.trees or ()):
         raise SkillgroveError("forbidden", "This token cannot grant a tree that it lacks.", "Ask an admin.")
     if is_admin:
         return replace(asked, scopes=wanted)

@@ -1,12 +1,12 @@
 """`skillgrove install` and `uninstall`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from cyclopts import Parameter
 
@@ -65,7 +65,7 @@ def install(
     place = _Place(dir, agent, for_user, needed=adding)
     with _installer(place, force, server, limits) as (installer, folder):
         if adding and folder:
-            steps = [step for n, rev in wanted.items() for step in _adding(installer, folder, n, rev, skill=skill)]
+            steps = list(_adding(installer, folder, wanted, skill=skill))
         elif update:
             steps = list(_updating(installer, _pins(installer, folder, list(wanted), skill=skill), wanted))
         else:
@@ -99,17 +99,21 @@ def uninstall(
         return _run(installer, steps, json=json)
 
 
-def _adding(installer: "Installer", folder: str, name: str, number: int | None, *, skill: bool) -> "Iterable[Step]":
+def _adding(installer: "Installer", folder: str, wanted: dict[str, int | None], *, skill: bool) -> "Iterator[Step]":
     """A tree wins over a skill of its name."""
     from skillgrove.client.install.trees import tree_steps
 
-    client = installer.connect(None)
-    if skill or not _exists(partial(client.tree_plan, name)):
-        return [(folder, name, partial(installer.install, folder, name, number))]
-    tree = client.tree(f"{name}@{number}" if number else name)
-    clash = " A skill has the same name; --skill installs that instead." * _exists(partial(client.history, name))
-    say(f"Installing the tree {name}@{tree['version']}.{clash}", err=True)
-    return tree_steps(installer, folder, tree, None)
+    client, trees = installer.connect(None), []
+    for name, number in wanted.items():
+        if skill or not _exists(partial(client.tree_plan, name)):
+            yield folder, name, partial(installer.install, folder, name, number)
+        else:
+            trees.append(tree := client.tree(f"{name}@{number}" if number else name))
+            clash = " A skill has the same name; --skill installs that instead." * _exists(
+                partial(client.history, name)
+            )
+            say(f"Installing the tree {name}@{tree['version']}.{clash}", err=True)
+    yield from tree_steps(installer, folder, trees, None)
 
 
 def _exists(fetch: Callable[[], object]) -> bool:
@@ -128,9 +132,21 @@ def _updating(installer: "Installer", pins: "list[Pin]", wanted: dict[str, int |
     for pin in pins:
         if not pin.trees:
             yield pin.dir, pin.name, partial(installer.install, pin.dir, pin.name, wanted.get(pin.name), pin.server)
-    for folder, name, server in dict.fromkeys((pin.dir, tree, pin.server) for pin in pins for tree in pin.trees):
-        tree = installer.connect(server).tree(f"{name}@{wanted[name]}" if wanted.get(name) else name)
-        yield from tree_steps(installer, folder, tree, server)
+    for folder, server in dict.fromkeys((pin.dir, pin.server) for pin in pins if pin.trees):
+        trees = []
+        for name in dict.fromkeys(
+            tree for pin in pins if (pin.dir, pin.server) == (folder, server) for tree in pin.trees
+        ):
+            try:
+                trees.append(installer.connect(server).tree(f"{name}@{wanted[name]}" if wanted.get(name) else name))
+            except SkillgroveError as error:
+                hint = f"If it is gone, run `skillgrove uninstall {name}`." if error.code == "not_found" else error.hint
+                yield folder, name, partial(_fail, SkillgroveError(error.code, error.message, hint))
+        yield from tree_steps(installer, folder, trees, server)
+
+
+def _fail(error: SkillgroveError) -> NoReturn:
+    raise error
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,6 +102,8 @@ def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tu
 def _tools(view: View, skill: Skill, taken: int, notes: list[str]) -> dict[str, Any]:
     """Schemas get the room that the text leaves, within bounds."""
     if not view.toolbox.servers:
+        if not view.cleared.signed_in and any("__" in tool for tool in skill.traits.tools):
+            notes.append("This server offers tools only to callers with a token.")
         return {"tool_schemas": []}
     budget = min(max(paging.MAX_RESULT_BYTES - 4000 - taken, _LEAST_SCHEMA_BYTES), _MOST_SCHEMA_BYTES)
     answer = agent_tools.schemas(bundles.bundle_of(view.toolbox, skill.traits), budget)

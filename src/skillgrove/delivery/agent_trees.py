@@ -56,6 +56,13 @@ async def next_steps(view: View, outcomes: object) -> dict[str, Any]:
     answer: dict[str, Any] = {**await trees.next_steps(view, outcomes)}
     if paging.size(answer) <= _ROOM:
         return answer
+    answer["steps"] = [
+        {
+            key: paging.clipped(value, 2 * _LIST_BYTES) if isinstance(value, list) else value
+            for key, value in step.items()
+        }
+        for step in answer["steps"]
+    ]
     lists = {key: value for key, value in answer.items() if isinstance(value, list)}
     kept = {key: paging.fitting(value, _NEXT_BUDGETS.get(key, _LIST_BYTES)) for key, value in lists.items()}
     omitted = {key: len(lists[key]) - len(kept[key]) for key in lists if lists[key] != kept[key]}

@@ -32,8 +32,8 @@ _OF_TREE = (
     "says. Then call next_steps with ALL outcomes so far, as {{NODE: {{status: succeeded or failed, output, "
     "attempts}}}}, until `status` is completed or failed.\n\n"
     "`output` is an object with the node's results, and must have the keys that its step's `conditions` read. A failed "
-    "node may be ready again: count its `attempts`. A step's `context` names optional nodes to load for help. get_plan "
-    "shows the whole graph.\n\n"
+    "node may be ready again: count its `attempts`. A step's `context` names optional nodes to load for help. "
+    "next_steps decides the order, even where a skill names the next one. get_plan shows the whole graph.\n\n"
 )
 _OF_COLLECTION = "This is {name}, a pinned collection. "
 _DESCRIPTION_BYTES = 400

@@ -15,6 +15,7 @@ from skillgrove.packages.names import split_revision
 from skillgrove.registry.served import Skill
 from skillgrove.registry.skills import Registry
 from skillgrove.registry.trees.served import Pinned, Release, ServedTree
+from skillgrove.storage.trees import TreeRecord
 from skillgrove.suggestions import did_you_mean
 
 
@@ -24,6 +25,7 @@ class OpenTree:
 
     served: ServedTree
     release: Release
+    is_public: bool
     unavailable: Mapping[str, PinStatus]
     """Nodes whose skill is no longer served."""
     tools: frozenset[str]
@@ -53,9 +55,12 @@ class OpenTree:
         return [name for pin in pins for name, found in pin.declared.items() if found is None]
 
     def node_for(self, name: str) -> str:
-        """A node by its own name or, failing that, by its skill's."""
+        """A node by its own name or, failing that, by its skill's, where one that runs comes before mere context."""
         pins = self.release.frozen.pins
-        node = name if name in self.graph.nodes else next((n for n, pin in pins.items() if pin.skill == name), None)
+        node: str | None = name
+        if name not in self.graph.nodes:
+            using = (other for other, pin in pins.items() if pin.skill == name)
+            node = min(using, key=lambda other: "enhances" in self.graph.hints(other), default=None)
         if node is None:
             hint = f"{did_you_mean(name, pins)}The tree's catalog has its nodes."
             raise SkillgroveError("not_found", f"The tree {self.name!r} has no node named {excerpt(name)}.", hint)
@@ -109,7 +114,24 @@ class Opener:
         number = number or policy.default_tree_revision(self._cleared, name) or served.current.record.number
         if not policy.may_open_tree(self._cleared, name, number, public=served.public):
             return None
-        return self._catalog.remembered((self._cleared, name, number), lambda: self._open(served, number))
+        record = served.current.record if number == served.current.record.number else self.history(served).get(number)
+        if record is None:
+            return None
+        return self._catalog.remembered((self._cleared, record.id), lambda: self._open(served, record))
+
+    def history(self, served: ServedTree) -> dict[int, TreeRecord]:
+        """The revisions that the caller may know of, newest first."""
+        name = served.current.record.name
+
+        def load() -> dict[int, TreeRecord]:
+            return {
+                record.number: record
+                for record in self._registry.trees.history(name, pushed=served.owner is not None)
+                if policy.may_open_tree(self._cleared, name, record.number, public=served.public)
+                and policy.may_see_old_tree(self._cleared, was_public=record.was_public)
+            }
+
+        return self._catalog.remembered((self._cleared, name), load)
 
     def every(self) -> list[OpenTree]:
         names = {split_revision(own)[0] for own in self._cleared.trees} if self._cleared.trees else self._catalog.trees
@@ -130,20 +152,27 @@ class Opener:
         trees = tuple(trees)
         return self._catalog.remembered((self._cleared, trees), lambda: self._confined(trees))
 
-    def _open(self, served: ServedTree, number: int) -> OpenTree | None:
-        release, current = served.current, served.current
-        if number != current.record.number:
-            record = next((r for r in self._registry.trees.history(served) if r.number == number), None)
-            if record is None or not policy.may_see_old_tree(self._cleared, pushed=record.origin is None):
-                return None
-            release = self._registry.trees.release(record)
-        if not (self._cleared.signed_in or all(map(self._registry.is_public, release.pinned.values()))):
-            return None
+    def _open(self, served: ServedTree, record: TreeRecord) -> OpenTree | None:
+        current, number = served.current, record.number
+        release = current if record.id == current.record.id else self._registry.trees.release(record)
         unavailable = {node: status for node in release.pinned if (status := self._why_unavailable(release, node))}
+        is_public = all(
+            self._registry.is_public(pinned) or (unavailable.get(node) == "withdrawn" and pinned.served_publicly)
+            for node, pinned in release.pinned.items()
+        )
+        if not (self._cleared.signed_in or is_public):
+            return None
         tools = {name for node, pin in release.frozen.pins.items() if node not in unavailable for name in pin.tools}
         if release is not current and not policy.may_use_old_tools(self._cleared, current.record.name, number):
             tools &= current.frozen.tools.keys()
-        return OpenTree(served, release, unavailable, frozenset(tools), policy.may_see_tools(self._cleared))
+        return OpenTree(
+            served,
+            release,
+            served.public and is_public,
+            unavailable,
+            frozenset(tools),
+            policy.may_see_tools(self._cleared),
+        )
 
     def _why_unavailable(self, release: Release, node: str) -> PinStatus | None:
         pin, rules = release.frozen.pins[node], self._registry.rules

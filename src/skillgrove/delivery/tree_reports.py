@@ -9,7 +9,6 @@ from skillgrove.delivery.opening import OpenTree
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.graphs.frozen import Frozen
-from skillgrove.storage.trees import TreeRecord
 from skillgrove.upstreams.toolbox import Toolbox
 
 
@@ -27,7 +26,7 @@ def detail(view: View) -> api.TreeDetail:
             created_at=api.timestamp(r.created_at),
             author=r.author if shows_authors else None,
         )
-        for r in _history(view, tree)
+        for r in view.opener.history(tree.served).values()
     ]
     pins = [_pin(view, tree, node) for node in tree.release.pinned]
     yaml = tree.release.frozen.as_yaml(tools=tree.shows_tools)
@@ -38,7 +37,9 @@ def diff(view: View, old: int | None, new: int | None) -> api.TreeDiff:
     tree = view.require_tree()
     after = view.opener.require(f"{tree.name}@{new}") if new else tree
     number = after.release.record.number
-    if not (old := old or next((r.number for r in _history(view, tree) if r.number < number), None)):
+    if not (
+        old := old or next((r.number for r in view.opener.history(tree.served).values() if r.number < number), None)
+    ):
         message = f"The tree {tree.name!r} has no revision before {number}."
         raise SkillgroveError("revision_not_found", message, "There is nothing to compare it with.")
     before = view.opener.require(f"{tree.name}@{old}").release.frozen
@@ -59,19 +60,11 @@ def changes(before: Frozen | None, after: Frozen, *, tools: bool = True) -> api.
     )
 
 
-def _history(view: View, tree: OpenTree) -> list[TreeRecord]:
-    """For a caller without a token, each revision has to be opened to know whether it is public."""
-    records = view.parts.registry.trees.history(tree.served)
-    if not view.cleared.signed_in:
-        return [record for record in records if view.opener.open(tree.name, record.number)]
-    return [r for r in records if policy.may_open_tree(view.cleared, r.name, r.number, public=tree.served.public)]
-
-
 def _summary(view: View, tree: OpenTree) -> api.TreeSummary:
-    registry, served = view.parts.registry, tree.served
+    served = tree.served
     return {
         **trees.head(tree),
-        "public": served.public and all(map(registry.is_public, tree.release.pinned.values())),
+        "public": tree.is_public,
         "owner": served.owner if policy.may_see_provenance(view.cleared) else None,
         "from_folder": served.owner is None,
         "node_count": len(tree.release.frozen.tree.nodes),
@@ -83,6 +76,8 @@ def _pin(view: View, tree: OpenTree, node: str) -> api.TreePin:
     newest = library.current_number(pin.skill)
     is_yanked = newest != pin.version and view.parts.registry.is_yanked(pin.skill, pin.version)
     tools = pin.tools if tree.shows_tools else {}
+    if view.cleared.trees:
+        tools = {name: digest for name, digest in tools.items() if name in tree.tools}
     return api.TreePin(
         node=node,
         skill=pin.skill,
@@ -92,7 +87,10 @@ def _pin(view: View, tree: OpenTree, node: str) -> api.TreePin:
         held=tree.graph.nodes[node].revision is not None,
         newest=newest,
         outdated=newest not in (None, pin.version),
-        tools=[{"name": n, "digest": d, "state": _state(library.toolbox, n, d)} for n, d in sorted(tools.items())],
+        tools=[
+            {"name": n, "digest": d, "state": _state(view.toolbox if view.cleared.trees else library.toolbox, n, d)}
+            for n, d in sorted(tools.items())
+        ],
         unresolved=pin.unresolved if tree.shows_tools else [],
     )
 

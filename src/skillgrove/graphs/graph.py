@@ -23,7 +23,8 @@ _RELATIONS = {
 }
 _RUNNING = (
     "Load and follow each ready node; they may run in any order. Then ask again with every outcome so far, as "
-    '{NODE: {status: "succeeded" or "failed", output, attempts}}. Give the `output` that a step\'s `conditions` read.'
+    '{NODE: {status: "succeeded" or "failed", output, attempts}}. Set `attempts` to the step\'s `attempt`, and give '
+    "the `output` that its `conditions` read."
 )
 
 

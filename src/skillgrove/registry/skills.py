@@ -41,7 +41,7 @@ class Registry:
         """Called with the skills, and the rules as they were before."""
         self.skills: Mapping[str, Skill] = {}
         self.rules = Rules()
-        self.trees = TreeSet(database)
+        self.trees = TreeSet(database, folders.roots)
         self._database = database
         self._folders = folders
         self._lock = threading.Lock()

@@ -102,6 +102,7 @@ tree_revisions = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("author", Text),
     Column("origin", LargeBinary),  # The served file that it was read from.
+    Column("was_public", Boolean, nullable=False),
     Column("content", Text, nullable=False),  # JSON
     UniqueConstraint("name", "number"),
 )

@@ -37,6 +37,8 @@ class TreeRecord:
     author: str | None
     origin: str | None
     """The served file that it was read from, if it was not pushed."""
+    was_public: bool
+    """Whether it has been the current revision of a public tree."""
 
 
 def standings(connection: Connection, *, name: str | None = None, since: int = -1) -> dict[str, Standing]:
@@ -53,9 +55,15 @@ def save_standing(connection: Connection, name: str, standing: Standing) -> None
     connection.execute(trees.insert().values(name=name, owner_id=owner, **values))
 
 
-def history(connection: Connection, name: str, origin: str | None) -> list[TreeRecord]:
-    """Newest first: those that were read from one file, or with None those that were pushed."""
-    return _records(connection, tree_revisions.c.name == name, tree_revisions.c.origin == _encoded(origin))
+def history(connection: Connection, name: str, *, pushed: bool) -> list[TreeRecord]:
+    """Newest first: those that were pushed, or those that were read from files."""
+    origin = tree_revisions.c.origin
+    return _records(connection, tree_revisions.c.name == name, origin.is_(None) if pushed else origin.is_not(None))
+
+
+def mark_public(connection: Connection, name: str, number: int) -> None:
+    c = tree_revisions.c
+    connection.execute(tree_revisions.update().where(c.name == name, c.number == number).values(was_public=True))
 
 
 def last_from(connection: Connection, origin: str) -> TreeRecord | None:
@@ -88,7 +96,9 @@ def add(
     name, c = frozen.tree.name, tree_revisions.c
     last = connection.scalar(select(func.max(c.number)).where(c.name == name)) or 0
     head = {"name": name, "number": last + 1, "checksum": frozen.checksum, "created_at": int(time.time())}
-    insert = tree_revisions.insert().values(**head, author=author, origin=_encoded(origin), content=as_json(frozen))
+    insert = tree_revisions.insert().values(
+        **head, was_public=False, author=author, origin=_encoded(origin), content=as_json(frozen)
+    )
     record = _record(connection.execute(insert.returning(*_HEAD)).one())
     if rows := [{"tree_revision_id": record.id, "revision_id": revision_id} for revision_id in set(revision_ids)]:
         connection.execute(tree_pins.insert(), rows)
@@ -102,7 +112,7 @@ def _records(connection: Connection, *conditions: ColumnElement[bool], limit: in
 
 def _record(row: Any) -> TreeRecord:
     origin = None if row.origin is None else os.fsdecode(row.origin)
-    return TreeRecord(row.id, row.name, row.number, row.checksum, row.created_at, row.author, origin)
+    return TreeRecord(row.id, row.name, row.number, row.checksum, row.created_at, row.author, origin, row.was_public)
 
 
 def _encoded(origin: str | None) -> bytes | None:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -88,7 +88,7 @@ class Installer:
         number: int | None,
         server: str | None = None,
         *,
-        tree: str | None = None,
+        trees: Collection[str] = (),
         checksum_wanted: str | None = None,
     ) -> Result:
         """Pin a revision, by default the newest on the user's own server, and make the folder match."""
@@ -96,11 +96,11 @@ class Installer:
         client = self.connect(server)
         revision = client.revision(name, number or client.skill(name)["version"])
         is_same = before is not None and before.checksum == revision["checksum"]
-        holders = [other for other in before.trees if other != tree] if before else []
+        holders = [other for other in before.trees if other not in trees] if before else []
         if holders and not (is_same or self.force):
             message = f"The tree {holders[0]} has another revision of {name!r} in that folder."
             raise SkillgroveError("name_conflict", message, "Use another folder, or replace it with --force.")
-        if revision["status"] == "yanked" and not (is_same or tree):
+        if revision["status"] == "yanked" and not (is_same or trees):
             message = f"Revision {number} of {name!r} was yanked. {revision['reason'] or ''}".strip()
             raise SkillgroveError("revision_yanked", message, "Install another revision.")
         files = {file["path"]: file["digest"].removeprefix("sha256:") for file in revision["files"]}
@@ -108,9 +108,9 @@ class Installer:
         pin = Pin(name, directory, client.url, revision["version"], revision["checksum"], files, executable)
         if checksum(pin.manifest()) != pin.checksum or checksum_wanted not in (None, pin.checksum):
             raise _mismatch(pin)
-        if trees := sorted([*(holders if is_same else ()), *([tree] if tree else ())]):
-            by_name = tree is None or (before is not None and (before.also_by_name or not before.trees))
-            pin = msgspec.structs.replace(pin, trees=trees, also_by_name=by_name)
+        if every := sorted([*(holders if is_same else ()), *trees]):
+            by_name = not trees or (before is not None and (before.also_by_name or not before.trees))
+            pin = msgspec.structs.replace(pin, trees=every, also_by_name=by_name)
 
         state = self.check(pin)
         if state.outcome != "unchanged":

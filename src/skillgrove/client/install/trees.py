@@ -1,6 +1,6 @@
 """Installing a tree: each skill that it pins, at that revision."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,16 +14,20 @@ Step = tuple[str, str, Callable[[], Result]]
 """A folder, a skill's name, and what to do about it."""
 
 
-def tree_steps(installer: Installer, directory: str, tree: api.TreeDetail, server: str | None) -> Iterator[Step]:
-    """Skills that an earlier revision of the tree brought, and that it no longer pins, are let go."""
-    pins: dict[str, list[api.TreePin]] = {}
-    for pin in tree["pins"]:
-        pins.setdefault(pin["skill"], []).append(pin)
-    for name, own in pins.items():
-        yield directory, name, partial(_install, installer, directory, tree["name"], own, server)
-    for held in pins_of(installer, tree["name"], directory):
-        if held.name not in pins:
-            yield directory, held.name, partial(release, installer, held, tree["name"])
+def tree_steps(
+    installer: Installer, directory: str, trees: Sequence[api.TreeDetail], server: str | None
+) -> Iterator[Step]:
+    """Trees move together, since they may share a skill. What one no longer pins is let go first."""
+    wanted: dict[str, dict[str, list[api.TreePin]]] = {}
+    for tree in trees:
+        for pin in tree["pins"]:
+            wanted.setdefault(pin["skill"], {}).setdefault(tree["name"], []).append(pin)
+    for tree in trees:
+        for held in pins_of(installer, tree["name"], directory):
+            if tree["name"] not in wanted.get(held.name, ()):
+                yield directory, held.name, partial(release, installer, held, tree["name"])
+    for name, by_tree in wanted.items():
+        yield directory, name, partial(_install, installer, directory, by_tree, server)
 
 
 def pins_of(installer: Installer, tree: str, directory: str | None) -> list[Pin]:
@@ -42,11 +46,10 @@ def release(installer: Installer, pin: Pin, tree: str) -> Result:
     return Result(pin.name, target, "unchanged", pin.version, pin.checksum, pin.server, [f"kept, since {why}"])
 
 
-def _install(installer: Installer, directory: str, tree: str, pins: list[api.TreePin], server: str | None) -> Result:
+def _install(installer: Installer, directory: str, by_tree: dict[str, list[api.TreePin]], server: str | None) -> Result:
+    pins = [pin for own in by_tree.values() for pin in own]
     name, versions = pins[0]["skill"], sorted({pin["version"] for pin in pins})
     if versions[1:]:
-        message = (
-            f"The tree pins revisions {' and '.join(map(str, versions))} of {name!r}, and a folder holds only one."
-        )
+        message = f"Revisions {' and '.join(map(str, versions))} of {name!r} are pinned, and a folder holds only one."
         raise SkillgroveError("name_conflict", message, f"Install the one that you want as {name}@REV.")
-    return installer.install(directory, name, versions[0], server, tree=tree, checksum_wanted=pins[0]["checksum"])
+    return installer.install(directory, name, versions[0], server, trees=by_tree, checksum_wanted=pins[0]["checksum"])

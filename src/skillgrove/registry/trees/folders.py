@@ -14,10 +14,10 @@ from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import Finding, PackageRefusedError, has_errors
 from skillgrove.registry.served import Change, ServedFolders, Status
 from skillgrove.registry.skills import Registry
-from skillgrove.registry.trees.pinning import Pinning, Terms
+from skillgrove.registry.trees.pinning import Pinning, Terms, TreeReceipt
 from skillgrove.registry.trees.served import Release, ServedTree, load_release
 from skillgrove.sources.tree_files import presentable, read_tree_file
-from skillgrove.storage import trees
+from skillgrove.storage import generations, trees
 from skillgrove.storage.database import Database
 from skillgrove.upstreams.gateway import Gateway
 
@@ -26,7 +26,9 @@ from skillgrove.upstreams.gateway import Gateway
 class _File:
     stamp: object
     reading: TreeReading
-    release: Release | None
+    name: str
+    """If it cannot be read, the name that it last had, if any."""
+    release: Release | None = None
     """The last good one."""
     findings: tuple[Finding, ...] = ()
 
@@ -43,6 +45,8 @@ class FolderTrees:
         self._limits = limits
         self._lock = threading.Lock()
         self._files: dict[str, _File] = {}
+        self._paths: dict[str, str] = {}
+        """The file that has each name."""
         self._statuses: dict[str, Status] | None = None
         self._pinned_against: tuple[object, object] = None, None
 
@@ -58,80 +62,120 @@ class FolderTrees:
             if changes := self._refresh():
                 self.on_changes(changes)
 
-    def update(self, actor: Actor, name: str) -> tuple[Release, Release]:
-        """Take in new tools and newly pushed skills, as an edit of the file would. Gives the tree before and after."""
-        policy.require(actor, "admin")
+    def update(self, actor: Actor, name: str, *, dry_run: bool) -> TreeReceipt | None:
+        """Take in new tools and newly pushed skills, as an edit of the file would. None if no file has the tree."""
         with self._lock:
-            before = self._registry.trees.from_folders[name].current
-            path = str(before.record.origin)
-            file = self._files[path] = self._pinned(path, self._files[path], actor)
-            if has_errors(file.findings):
-                raise PackageRefusedError(file.findings)
-            self._serve()
-            return before, file.release or before
+            if (path := self._paths.get(name)) is None or (before := self._files[path].release) is None:
+                return None
+            policy.require(actor, "admin")
+            frozen, pinning, findings = self._pinning(path, self._files[path].reading, before, afresh=True)
+            if frozen is None:
+                raise PackageRefusedError(findings)
+            after, changed = before, frozen != before.frozen
+            if changed and not dry_run:
+                after = self._store(path, frozen, pinning, actor)
+                self._files[path] = replace(self._files[path], release=after, findings=findings)
+                self._serve()
+            return TreeReceipt(after.record.number, changed, self._folders.public, before.frozen, frozen, findings)
 
     def _refresh(self) -> list[Change]:
         if self._statuses is None:
             return []
         against = self._registry.skills, self._gateway.toolbox
         is_stale = any(now is not then for now, then in zip(against, self._pinned_against, strict=True))
-        files = {}
-        for path in self._folders.found.tree_files:
-            file, stamp = self._files.get(path), stamp_of(path)
-            if file is None or file.stamp != stamp:
-                release = file.release if file else self._last_good(path)
-                file = self._pinned(path, _File(stamp, read_tree_file(path, self._limits), release), None)
-            elif is_stale:
-                file = self._pinned(path, file, None)
-            files[path] = file
-        unchanged = files.keys() == self._files.keys() and all(files[path] is self._files[path] for path in files)
-        self._files, self._pinned_against = files, against
-        return [] if unchanged else self._serve()
+        files = {path: self._read(path) for path in self._folders.found.tree_files}
+        if not is_stale and files.keys() == self._files.keys() and all(files[p] is self._files[p] for p in files):
+            return []
+        # Of two files with one name, the one that has it keeps it. Otherwise the one that is named for it wins.
+        claims = sorted(
+            files, key=lambda path: (self._paths.get(files[path].name) != path, not _is_named(path, files[path]))
+        )
+        paths = {files[path].name: path for path in reversed(claims) if files[path].name}
+        for name, path in paths.items():
+            if is_stale or files[path] is not self._files.get(path) or self._paths.get(name) != path:
+                files[path] = self._pinned(path, files[path])
+        self._files, self._paths, self._pinned_against = files, paths, against
+        return self._serve()
 
-    def _pinned(self, path: str, file: _File, updater: Actor | None) -> _File:
-        reading, previous = file.reading, file.release
-        terms = Terms(os.path.basename(path), previous, may_call=True, awaits=True)
-        if previous and previous.frozen.tree == reading.tree and not updater:
-            # Only the folder's own edits move it: not a skill that is pushed, nor a tool that an upstream adds.
-            pushed = {node: pinned for node, pinned in previous.pinned.items() if pinned.pushed}
-            kept = {n: p for n, p in pushed.items() if not self._registry.is_from_folder(p.revision.manifest.name)}
-            terms = replace(terms, kept=kept, settled=previous.frozen.pins)
+    def _read(self, path: str) -> _File:
+        file, stamp = self._files.get(path), stamp_of(path)
+        if file and file.stamp == stamp:
+            return file
+        reading = read_tree_file(path, self._limits)
+        if reading.name:
+            return _File(stamp, reading, reading.name)
+        with self._database.read() as connection:
+            last = trees.last_from(connection, path)
+        return _File(stamp, reading, file.name if file else last.name if last else "")
+
+    def _pinned(self, path: str, file: _File) -> _File:
+        """It goes on from the store's last revision, which another process may have made."""
+        release = file.release
+        if records := self._registry.trees.history(file.name, pushed=False):
+            release = (
+                release if release and release.record.id == records[0].id else self._registry.trees.release(records[0])
+            )
+        frozen, pinning, findings = self._pinning(path, file.reading, release, afresh=False)
+        if frozen and (release is None or release.frozen != frozen):
+            release = self._store(path, frozen, pinning, ANONYMOUS)
+        if release and self._folders.public and not (file.release is release or release.record.was_public):
+            with self._database.write() as connection:
+                trees.mark_public(connection, file.name, release.record.number)
+        return replace(file, release=release, findings=findings)
+
+    def _pinning(
+        self, path: str, reading: TreeReading, previous: Release | None, *, afresh: bool
+    ) -> tuple[Frozen | None, Pinning, tuple[Finding, ...]]:
+        terms = Terms(os.path.basename(path), previous, may_call=True, public=self._folders.public, from_folder=True)
+        if previous and previous.frozen.tree == reading.tree:
+            terms = replace(terms, last_resort=previous.pinned)
+            if not afresh:  # Only the folder's own edits move it: not a pushed skill, nor an upstream's new tool.
+                pins, is_own = previous.frozen.pins, self._registry.is_from_folder
+                kept = {
+                    n: pinned for n, pinned in previous.pinned.items() if pinned.pushed and not is_own(pins[n].skill)
+                }
+                terms = replace(terms, kept=kept, settled=pins)
         pinning = Pinning(self._registry, self._gateway.toolbox, reading.references, terms)
         findings = presentable((*reading.findings, *pinning.findings))
-        if reading.tree is None or has_errors(findings):
-            return replace(file, findings=findings)
-        frozen = Frozen(reading.tree, pinning.pins)
-        if previous is None or previous.frozen != frozen:
-            with self._database.write() as connection:
-                record = trees.last_from(connection, path)  # Another process may have stored it already.
-                if record is None or record.checksum != frozen.checksum:
-                    record = trees.add(connection, frozen, pinning.revision_ids, None, path)
-                    details = {"version": record.number, "checksum": record.checksum, "tools": sorted(frozen.tools)}
-                    audit.record(connection, updater or ANONYMOUS, "tree.publish", record.name, **details)
-                previous = load_release(connection, record)
-        return replace(file, release=previous, findings=findings)
+        return (
+            Frozen(reading.tree, pinning.pins) if reading.tree and not has_errors(findings) else None,
+            pinning,
+            findings,
+        )
 
-    def _last_good(self, path: str) -> Release | None:
-        with self._database.read() as connection:
-            record = trees.last_from(connection, path)
-            return load_release(connection, record) if record else None
+    def _store(self, path: str, frozen: Frozen, pinning: Pinning, actor: Actor) -> Release:
+        with self._database.write() as connection:
+            record = next(iter(self._registry.trees.history(frozen.tree.name, pushed=False)), None)
+            if record is None or record.checksum != frozen.checksum:
+                record = trees.add(connection, frozen, pinning.revision_ids, None, path)
+                details = {"version": record.number, "checksum": record.checksum, "tools": sorted(frozen.tools)}
+                audit.record(connection, actor, "tree.publish", record.name, **details)
+            if self._folders.public:
+                trees.mark_public(connection, record.name, record.number)
+            if actor is not ANONYMOUS:  # No file has changed, so nothing else would tell other processes.
+                generations.advance(connection)
+            return load_release(connection, record)
 
     def _serve(self) -> list[Change]:
-        """Of two files with one name, the first that was found is served."""
         served: dict[str, ServedTree] = {}
         statuses = {}
         for path, file in self._files.items():
-            name, version, findings = file.reading.name, None, file.findings
-            name = file.release.record.name if file.release else name
-            if file.release and name and name in served:
-                message = f"A tree named {name!r} is already served from {served[name].current.record.origin}."
-                clash = Finding("name_conflict", "error", os.path.basename(path), 1, message, "Rename one of them.")
-                findings = (*findings, clash)
-            elif file.release and name:
-                served[name], version = ServedTree(file.release, self._folders.public, None), file.release.record.number
-            statuses[path] = Status(path, name, version, findings, is_tree=True)
+            version, findings = None, file.findings or presentable(file.reading.findings)
+            if (holder := self._paths.get(file.name, path)) != path:
+                message = f"A tree named {file.name!r} is already served from {holder}."
+                findings = (
+                    Finding("name_conflict", "error", os.path.basename(path), 1, message, "Rename one of them."),
+                )
+            elif file.release:
+                served[file.name] = ServedTree(file.release, self._folders.public, None)
+                version = file.release.record.number
+            statuses[path] = Status(path, file.name or None, version, findings, is_tree=True)
         before, self._statuses = self._statuses or {}, statuses
         if served != self._registry.trees.from_folders:
             self._registry.take_folder_trees(served)
         pairs = ((before.get(path), statuses.get(path)) for path in {**before, **statuses})
         return [(old, new) for old, new in pairs if old != new]
+
+
+def _is_named(path: str, file: _File) -> bool:
+    return os.path.basename(path).startswith(f"{file.name}.")

@@ -1,9 +1,9 @@
 """Making a tree exact: a revision for each node's skill, and a name and digest for each of its tools."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from skillgrove.graphs.frozen import Digests, Pin
+from skillgrove.graphs.frozen import Digests, Frozen, Pin
 from skillgrove.graphs.reading import Reference
 from skillgrove.graphs.spelling import listed
 from skillgrove.packages.findings import Finding, Severity
@@ -11,6 +11,9 @@ from skillgrove.registry.skills import History, Registry
 from skillgrove.registry.trees.served import Pinned, Release
 from skillgrove.sources.tree_files import unknown_skills
 from skillgrove.upstreams.toolbox import Toolbox
+
+_MOST_TOOLS = 50_000
+"""Over all nodes, since each stores its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +27,21 @@ class Terms:
     """Nodes whose skill stays at this revision."""
     settled: Mapping[str, Pin] = field(default_factory=dict)
     """Nodes whose declared tools stand for what they did in this pin."""
-    awaits: bool = False
-    """Whether a name is left open until its upstream is first seen."""
+    last_resort: Mapping[str, Pinned] = field(default_factory=dict)
+    """Nodes that stay at this revision if their skill has no other, so that the rest can move."""
+    from_folder: bool = False
+    """A tool's name is then left open until its upstream is first seen, and a private skill only hides the tree."""
+
+
+@dataclass(frozen=True, slots=True)
+class TreeReceipt:
+    number: int
+    """On a dry run, the current revision's, or 0."""
+    changed: bool
+    public: bool
+    before: Frozen | None
+    after: Frozen
+    findings: Sequence[Finding]
 
 
 class Pinning:
@@ -40,9 +56,14 @@ class Pinning:
         self._held_tools = previous.frozen.tools if previous else {}
         self._held_revisions = {pinned.revision.id for pinned in previous.pinned.values()} if previous else set()
         self._unknown: list[Reference] = []
+        tools = 0
         for reference in references:
             if pinned := self._skill(reference):
-                self._pin(reference, pinned)
+                tools += sum(len(found or ()) for found in self._pin(reference, pinned).declared.values())
+            if tools > _MOST_TOOLS:
+                message = f"The nodes have more than the limit of {_MOST_TOOLS:,} tools between them."
+                self._add(reference, "too_many_tools", message, "Name tools more narrowly, or on fewer nodes.")
+                break
         self.findings += unknown_skills(self._unknown, registry.skills, terms.file, "Publish the skill first.")
 
     def _skill(self, reference: Reference) -> Pinned | None:
@@ -51,6 +72,10 @@ class Pinning:
         skill = self._registry.skills.get(reference.skill)
         if skill and reference.revision in (None, skill.revision.number):
             return Pinned(skill.revision, not self._registry.is_from_folder(reference.skill), skill.public)
+        if not skill and (last := self._terms.last_resort.get(reference.node)):
+            message = f"{reference.skill} is no longer served, so the node {reference.node!r} stays as it was."
+            self._add(reference, "stale_pin", message, "Bring the skill back, or take the node out.", "warning")
+            return last
         if reference.skill not in self._histories:
             self._histories[reference.skill] = self._registry.history(reference.skill)
         if (history := self._histories[reference.skill]) is None:
@@ -68,11 +93,15 @@ class Pinning:
             return self._chosen[key]
         return None
 
-    def _pin(self, reference: Reference, pinned: Pinned) -> None:
+    def _pin(self, reference: Reference, pinned: Pinned) -> Pin:
         manifest = pinned.revision.manifest
-        if self._terms.public and not self._registry.is_public(pinned):
+        is_withdrawn = self._terms.from_folder and manifest.name not in self._registry.skills
+        if self._terms.public and not (is_withdrawn or self._registry.is_public(pinned)):
             message = f"The tree is public, and {manifest.name}@{pinned.revision.number} is not."
-            self._add(reference, "private_skill", message, "Make the skill public, or the tree private.")
+            if self._terms.from_folder:
+                self._add(reference, "private_skill", message, "Until it is, only a token opens the tree.", "warning")
+            else:
+                self._add(reference, "private_skill", message, "Make the skill public, or the tree private.")
         if not manifest.traits.model_invocable:
             message = (
                 f"{manifest.name} sets disable-model-invocation, so an agent will stop here until a person starts it."
@@ -86,11 +115,12 @@ class Pinning:
         pin = self.pins[reference.node] = Pin(manifest.name, pinned.revision.number, manifest.checksum, declared)
         self.revision_ids.add(pinned.revision.id)
         self._warn_of_tools(reference, found, pin.tools)
+        return pin
 
     def _tools(self, name: str) -> Digests | None:
         """A withheld tool is kept if the tree has it, but never added."""
         found = self._toolbox.expand(name)
-        if not found and self._terms.awaits:
+        if not found and self._terms.from_folder:
             server = self._toolbox.server_in(name)
             if not (server.tools if server else "__" not in name and self._toolbox.served):
                 return None
@@ -101,8 +131,15 @@ class Pinning:
         return {name: digest for name, digest in digests.items() if self._terms.may_call or name in self._held_tools}
 
     def _warn_of_tools(self, reference: Reference, found: Mapping[str, Digests | None], got: Collection[str]) -> None:
+        empty = [name for name, digests in found.items() if digests == {} and not self._toolbox.expand(name)]
+        waiting = (tool for name in found for tool in self._toolbox.expand(name) if tool.withheld)
+        if withheld := [tool.name for tool in waiting if tool.name not in got]:
+            message = f"The node {reference.node!r} goes without {listed(withheld)}, which await approval."
+            self._add(
+                reference, "tool_withheld", message, "Approve them, then run `skillgrove tree update`.", "warning"
+            )
         # Other programs use `tools` for their own, such as `Read`, so a skill's bare names are not reported.
-        if unknown := [n for n, digests in found.items() if digests == {} and ("__" in n or n in reference.tools)]:
+        if unknown := [name for name in empty if "__" in name or name in reference.tools]:
             message = f"No upstream serves {listed(unknown)}, so the node {reference.node!r} goes without."
             self._add(reference, "unknown_tool", message, "Once one does, run `skillgrove tree update`.", "warning")
         if refused := [name for digests in found.values() for name in digests or () if name not in got]:

@@ -1,7 +1,7 @@
 """Pushing a tree, and what its owner may do to it afterwards."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import msgspec
 from sqlalchemy import Connection
@@ -16,29 +16,17 @@ from skillgrove.graphs.model import Tree
 from skillgrove.graphs.reading import Reference, TreeReading
 from skillgrove.graphs.spelling import listed
 from skillgrove.limits import PackageLimits
-from skillgrove.packages.findings import Finding, PackageRefusedError, excerpt, has_errors
+from skillgrove.packages.findings import PackageRefusedError, excerpt, has_errors
 from skillgrove.packages.names import require_name
 from skillgrove.registry.skills import Registry
 from skillgrove.registry.trees.folders import FolderTrees
-from skillgrove.registry.trees.pinning import Pinning, Terms
+from skillgrove.registry.trees.pinning import Pinning, Terms, TreeReceipt
 from skillgrove.registry.trees.served import Release, load_release
 from skillgrove.sources.tree_files import checked_tree, presentable
 from skillgrove.storage import trees
 from skillgrove.storage.database import Database
 from skillgrove.storage.trees import Standing
 from skillgrove.upstreams.gateway import Gateway
-
-
-@dataclass(frozen=True, slots=True)
-class TreeReceipt:
-    number: int
-    """On a dry run, the current revision's, or 0."""
-    changed: bool
-    public: bool
-    before: Frozen | None
-    after: Frozen
-    findings: Sequence[Finding]
-
 
 _Draft = Callable[[Connection, Terms], tuple[TreeReading, Terms]]
 
@@ -72,10 +60,8 @@ class TreePublisher:
     def update(self, actor: Actor, name: str, nodes: Collection[str], *, dry_run: bool) -> TreeReceipt:
         """Move pins to the newest revisions: those of `nodes`, or else all that the author left open."""
         policy.require(actor, "publish")
-        if name in self._registry.trees.from_folders and not (nodes or dry_run):
-            before, after = self._folders.update(actor, name)
-            is_public = self._registry.trees.from_folders[name].public
-            return TreeReceipt(after.record.number, before is not after, is_public, before.frozen, after.frozen, ())
+        if not nodes and (receipt := self._folders.update(actor, name, dry_run=dry_run)):
+            return receipt
 
         def draft(_: Connection, terms: Terms) -> tuple[TreeReading, Terms]:
             previous = _existing(name, terms.previous)
@@ -83,10 +69,16 @@ class TreePublisher:
             if unknown := [node for node in nodes if node not in pins]:
                 message = f"The tree has no skill node named {listed(unknown)}."
                 raise SkillgroveError("node_not_found", message, "`skillgrove tree show` lists them.")
-            freed = tuple(msgspec.structs.replace(n, revision=None) if n.name in nodes else n for n in tree.nodes)
-            staying = [n.name for n in freed if n.skill and (n.name not in nodes if nodes else n.revision)]
+            # A node that names its revision goes on naming one, so it is held there in its turn.
+            newest = {n: skill.revision.number for n in nodes if (skill := self._registry.skills.get(pins[n].skill))}
+            moved = tuple(
+                msgspec.structs.replace(n, revision=newest[n.name]) if n.revision and n.name in newest else n
+                for n in tree.nodes
+            )
+            staying = [n.name for n in moved if n.skill and (n.name not in nodes if nodes else n.revision)]
             kept, settled = {n: previous.pinned[n] for n in staying}, {n: pins[n] for n in staying if nodes}
-            return _as_reading(msgspec.structs.replace(tree, nodes=freed)), replace(terms, kept=kept, settled=settled)
+            terms = replace(terms, kept=kept, settled=settled, last_resort=previous.pinned)
+            return _as_reading(msgspec.structs.replace(tree, nodes=moved)), terms
 
         return self._revise(actor, name, "tree.update", draft, None, dry_run=dry_run)
 
@@ -95,7 +87,7 @@ class TreePublisher:
 
         def draft(connection: Connection, terms: Terms) -> tuple[TreeReading, Terms]:
             _existing(name, terms.previous)
-            records = trees.history(connection, name, None)
+            records = trees.history(connection, name, pushed=True)
             record = next((r for r in records if r.number == number), None) if number else next(iter(records[1:]), None)
             if record is None:
                 message = f"The tree {name!r} has no {f'revision {number}' if number else 'earlier revision'}."
@@ -116,10 +108,13 @@ class TreePublisher:
                 public=before.public if public is None else public,
                 owner=require_user(connection, owner).name if owner else before.owner,
             )
-            pinned = load_release(connection, trees.history(connection, name, None)[0]).pinned.values()
+            current = trees.history(connection, name, pushed=True)[0]
+            pinned = load_release(connection, current).pinned.values()
             if public and (private := {p.revision.manifest.name for p in pinned if not self._registry.is_public(p)}):
                 message = f"The tree pins skills that are not public: {listed(sorted(private))}."
                 raise SkillgroveError("private_skill", message, "Make them public first.")
+            if after.public:
+                trees.mark_public(connection, name, current.number)
             if after != before:
                 trees.save_standing(connection, name, after)
                 audit.record(connection, actor, "tree.access", name, public=after.public, owner=after.owner)
@@ -145,7 +140,7 @@ class TreePublisher:
             is_public = bool(before and before.public) if public is None else public
             standing = Standing(before.owner if before else author, is_public)
             is_served = before and not before.removed
-            previous = load_release(connection, trees.history(connection, name, None)[0]) if is_served else None
+            previous = load_release(connection, trees.history(connection, name, pushed=True)[0]) if is_served else None
             terms = Terms(f"{name}.tree.yaml", previous, policy.may_call(actor), is_public)
             reading, terms = draft(connection, terms)
             pinning = Pinning(self._registry, self._gateway.toolbox, reading.references, terms)
@@ -159,6 +154,8 @@ class TreePublisher:
                 number = trees.add(connection, frozen, pinning.revision_ids, author, None).number
             if (changed or standing != before) and not dry_run:
                 trees.save_standing(connection, name, standing)
+                if is_public:
+                    trees.mark_public(connection, name, number)
                 details = {"version": number, "checksum": frozen.checksum, "tools": sorted(frozen.tools)}
                 audit.record(connection, actor, action, name, **details, public=is_public)
         self._registry.catch_up()
@@ -171,6 +168,8 @@ class TreePublisher:
             raise SkillgroveError("folder_owned", message, "Edit that file, or push under another name.")
         if standing := trees.standings(connection, name=name).get(name):
             policy.require_tree_owner(actor, name, standing.owner)
+        elif trees.history(connection, name, pushed=False):
+            policy.require_heir_to_folder_tree(actor, name)
         return standing
 
     def _standing(self, connection: Connection, actor: Actor, name: str) -> Standing:

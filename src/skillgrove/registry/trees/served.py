@@ -1,7 +1,7 @@
 """The trees that this run serves, with the skill revisions that they pin."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from skillgrove.graphs.frozen import Frozen
 from skillgrove.graphs.graph import Graph
+from skillgrove.registry.folder_revisions import is_under
 from skillgrove.storage import revisions, trees
 from skillgrove.storage.database import Database
 from skillgrove.storage.revisions import Revision
@@ -50,7 +51,8 @@ class ServedTree:
 class TreeSet:
     """As with skills, a served folder owns its trees' names."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, roots: Sequence[str]) -> None:
+        self._roots = roots
         self.from_folders: Mapping[str, ServedTree] = {}
         self._database = database
         self._pushed: dict[str, ServedTree] = {}
@@ -65,12 +67,14 @@ class TreeSet:
             if standing.removed:
                 self._pushed.pop(name, None)
             else:
-                release = load_release(connection, trees.history(connection, name, None)[0])
+                release = load_release(connection, trees.history(connection, name, pushed=True)[0])
                 self._pushed[name] = ServedTree(release, standing.public, standing.owner)
 
-    def history(self, tree: ServedTree) -> list[TreeRecord]:
+    def history(self, name: str, *, pushed: bool) -> list[TreeRecord]:
+        """Newest first. Other folders may have used the same store and name."""
         with self._database.read() as connection:
-            return trees.history(connection, tree.current.record.name, tree.current.record.origin)
+            records = trees.history(connection, name, pushed=pushed)
+        return [record for record in records if record.origin is None or is_under(record.origin, self._roots)]
 
     def release(self, record: TreeRecord) -> Release:
         with self._lock:

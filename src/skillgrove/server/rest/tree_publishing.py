@@ -12,7 +12,8 @@ from skillgrove.delivery import tree_reports
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import SHORT_WAIT
 from skillgrove.packages.names import MAX_NUMBER
-from skillgrove.registry.trees.publishing import TreePublisher, TreeReceipt
+from skillgrove.registry.trees.pinning import TreeReceipt
+from skillgrove.registry.trees.publishing import TreePublisher
 from skillgrove.server.bodies import read_body
 from skillgrove.server.gate import actor_of
 from skillgrove.server.rest.parameters import Body, Responses, Text

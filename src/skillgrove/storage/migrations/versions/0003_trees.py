@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.Column("author", sa.Text),
         sa.Column("origin", sa.LargeBinary),
+        sa.Column("was_public", sa.Boolean, nullable=False),
         sa.Column("content", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_tree_revisions"),
         sa.UniqueConstraint("name", "number", name="uq_tree_revisions_name_number"),
