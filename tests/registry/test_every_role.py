@@ -35,8 +35,9 @@ OPERATIONS = [
     ("POST", "/v1/trees/new-{name}/revisions", b"nodes: {open: }", PUBLISHERS),
     ("POST", f"{TREE}/revisions", b"nodes: {open: open@1}", OWNERS),
     ("POST", f"{TREE}/update", {}, OWNERS),
-    ("POST", f"{TREE}/rollback", {}, OWNERS),
     ("PATCH", TREE, {"public": True}, OWNERS),
+    ("PATCH", TREE, {"public": False}, OWNERS),
+    ("POST", f"{TREE}/rollback", {}, OWNERS),
     ("DELETE", TREE, None, OWNERS),
     ("POST", f"{SKILL}/revisions", zipped({"SKILL.md": skill_text("x")}), MAINTAINERS),
     ("PUT", f"{REVISION}/yank", REASON, MAINTAINERS),
@@ -133,7 +134,11 @@ def test_every_operation_against_every_role(server):
             expected = (200, 201) if role in allowed else (401, 404) if role == "anonymous" else (403, 404)
             assert answer.status in expected, (role, method, route, answer.body)
             audited = server.get("/v1/audit?limit=1").body != before
-            changes = method != "GET" and body != {"public": False} and not route.endswith(("/next", "/update"))
+            changes = (
+                method != "GET"
+                and (route, body) != (SKILL, {"public": False})
+                and not route.endswith(("/next", "/update"))
+            )
             assert audited == (role in allowed and changes), (role, method, route)
             if role == "anonymous" and role not in allowed:
                 unreal = route.format(name="walruz-anonymous", tree="walruz-anonymous", **values)

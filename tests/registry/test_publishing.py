@@ -52,7 +52,7 @@ def test_refusals_say_why(machine, registry, tmp_path):
     for args, told in [
         ([tmp_path / "one"], "one/SKILL.md:4: error"),
         ([tmp_path], "more than one skill"),
-        (["Bad Name", tmp_path / "two"], "cannot be a skill's name"),
+        (["Bad Name", tmp_path / "two"], "cannot be a name"),
     ]:
         done = machine.run("push", *args, env=registry.env())
         assert (done.returncode, told in done.stderr) == (1, True), done.stderr

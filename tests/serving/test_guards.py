@@ -76,7 +76,9 @@ def test_the_admin_token_is_saved_privately_stored_hashed_and_never_printed(mach
     files = [file for file in machine.home.rglob("*") if file.is_file()]
     holders = sorted(file.name for file in files if server.token.encode() in file.read_bytes())
     assert holders == ["logins.json", "skillgrove.admin-token"]
-    assert all(file.stat().st_mode & 0o777 == 0o600 for file in files)
+    [cache] = machine.home.rglob("skillgrove.search")
+    assert cache.stat().st_mode & 0o777 == 0o700
+    assert all(file.stat().st_mode & 0o777 == 0o600 for file in files if cache not in file.parents)
     assert server.token not in "".join(server.lines)
     assert machine.serve(tmp_path).token == server.token
 

@@ -28,7 +28,7 @@ class AuditLog:
 
     def record_soon(self, actor: Actor, action: str, target: str, **details: object) -> None:
         """For what happens outside the store, and so has no transaction."""
-        self._batches.add(_row(actor, action, target, details))
+        self._batches.add([_row(actor, action, target, details)])
 
     def require_room(self) -> None:
         if self._batches.is_full:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import wait
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -50,6 +51,8 @@ class Library:
             partial(Finder, encoder=encoder, on_change=self._change),
             database.directory / "skillgrove.search",
         )
+        with suppress(OSError):  # Search then works from memory.
+            cache.mkdir(mode=0o700, exist_ok=True)
         self._changing = threading.Lock()
         self.usage = Usage(database)
         self._parts = Parts(

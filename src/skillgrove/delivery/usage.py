@@ -42,9 +42,8 @@ class Usage:
 
     def repeat(self, uses: Iterable[Use]) -> None:
         """Counting stops, and serving goes on, if the store cannot be written for long."""
-        for use in uses:
-            if not self._batches.is_full:
-                self._batches.add(use)
+        if not self._batches.is_full:
+            self._batches.add(uses)
 
     def prune(self) -> None:
         if self._pruned_on != (today := _today()):

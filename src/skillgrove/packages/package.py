@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from skillgrove.limits import PackageLimits
 from skillgrove.packages import paths
 from skillgrove.packages.document import Document, Naming, read_document
@@ -29,10 +31,15 @@ class Manifest:
     name: str
     description: str
     checksum: str
-    frontmatter: dict[str, Any]
+    frontmatter_json: str
+    """Few requests need it, and as objects it would be most of a large library's memory."""
     traits: Traits
     files: tuple[File, ...]
     """Sorted by path."""
+
+    @property
+    def frontmatter(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.frontmatter_json, type=dict[str, Any])
 
     @property
     def main(self) -> File:
@@ -114,7 +121,8 @@ def _pack(document: Document, stored: list[tuple[str, bytes, bool]]) -> Package:
     for path, content, executable in sorted(stored):
         files.append(describe(path, content, executable))
         contents[files[-1].digest] = content
+    frontmatter = msgspec.json.encode(document.frontmatter).decode()
     manifest = Manifest(
-        document.name, document.description, checksum(files), document.frontmatter, document.traits, tuple(files)
+        document.name, document.description, checksum(files), frontmatter, document.traits, tuple(files)
     )
     return Package(manifest, contents)

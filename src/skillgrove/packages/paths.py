@@ -19,7 +19,7 @@ _EDITOR_LITTER = re.compile(
 _WORKING = re.compile(
     r"\.git|\.hg|\.svn|node_modules|__pycache__|\.?venv|\.idea|\.tox|\.(?:mypy|pytest|ruff)_cache"
     r"|\.env(?:\.(?!example$|sample$|template$).*)?|\.envrc|(?!.*(?:example|sample|template)).+\.env|.+\.(?:orig|rej)"
-    r"|skillgrove\.(?:db.*|admin-token|downloads|\w+-lock)",
+    r"|skillgrove\.(?:db.*|admin-token|downloads|search|\w+-lock)",
     re.IGNORECASE,
 )
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")

@@ -7,20 +7,20 @@ from skillgrove.server.gate import caller_of
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
-    parts, size, more = [], 0, True
-    declared = int(caller_of(scope).headers.get(b"content-length", 0))
-    while more and max(declared, size) <= limit:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise SkillgroveError(
-                "invalid_request", "The connection closed before the request ended.", "Send it again."
-            )
-        parts.append(message.get("body", b""))
-        size, more = size + len(parts[-1]), message.get("more_body", False)
-    if max(declared, size) > limit:
-        problem = f"The request is over the limit of {limit:,} bytes."
-        raise SkillgroveError("request_too_large", problem, "Send less, or start the server with higher limits.")
-    return b"".join(parts)
+    parts: list[bytes] = []
+    size = 0
+    if int(caller_of(scope).headers.get(b"content-length", 0)) <= limit:
+        while size <= limit:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                cause = "The connection closed before the request ended."
+                raise SkillgroveError("invalid_request", cause, "Send it again.")
+            parts.append(message["body"])
+            size += len(parts[-1])
+            if size <= limit and not message.get("more_body"):
+                return b"".join(parts)
+    problem = f"The request is over the limit of {limit:,} bytes."
+    raise SkillgroveError("request_too_large", problem, "Send less, or start the server with higher limits.")
 
 
 def again(body: bytes, receive: Receive) -> Receive:

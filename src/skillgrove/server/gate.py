@@ -59,9 +59,11 @@ class Gate:
         self._readiness = readiness
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers: dict[bytes, bytes] = {}
-        for name, value in scope["headers"]:
-            headers[name] = headers[name] + b", " + value if name in headers else value
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        if len(headers) < len(scope["headers"]):
+            headers = {}
+            for name, value in scope["headers"]:
+                headers[name] = headers[name] + b", " + value if name in headers else value
         try:
             origin = headers.get(b"origin")
             self._hosts.check(headers.get(b"host", b"").decode("latin-1"), origin.decode("latin-1") if origin else None)

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from types import FrameType
 
 import uvicorn
@@ -14,6 +14,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.server.gate import Gate, Readiness
 from skillgrove.server.hosts import HostRules
 from skillgrove.server.mcp.http import McpEndpoint
+from skillgrove.server.one_write import OneWriteProtocol
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest.app import build_rest
 from skillgrove.server.service import Service, stop_signals
@@ -45,8 +46,8 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
     mcp = McpEndpoint(service.library, replay, service.setup.limits.max_request_bytes)
     rest = build_rest(service, replay, readiness)
 
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (mcp if scope["path"] == "/mcp" or scope["path"].startswith("/mcp/") else rest)(scope, receive, send)
+    def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        return (mcp if scope["path"] == "/mcp" or scope["path"].startswith("/mcp/") else rest)(scope, receive, send)
 
     app: ASGIApp = route
     if hosts.origins:
@@ -55,6 +56,7 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
     config = uvicorn.Config(
         Gate(app, hosts, service.authenticator, readiness),
         interface="asgi3",
+        http=OneWriteProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

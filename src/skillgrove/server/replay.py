@@ -11,6 +11,7 @@ from skillgrove.delivery.library import Library
 from skillgrove.delivery.tracing import TRACE, Trace
 
 Headers = list[tuple[bytes, bytes]]
+Key = tuple[str | bytes | None, ...]
 _ENTRY_OVERHEAD = 2048
 MAX_QUESTION_BYTES = 1024
 """Longer questions are not kept, so that their keys fit the overhead that each entry is charged."""
@@ -32,17 +33,18 @@ class Replay:
 
     def __init__(self, library: Library, max_bytes: int) -> None:
         self._library = library
+        self._repeat = library.usage.repeat
         self._max_bytes = max_bytes
         self._size = 0
         self._setting = library.catalog.setting
         self._kept: OrderedDict[Hashable, tuple[Answer, Trace]] = OrderedDict()
 
-    def get(self, actor: Actor, question: Hashable) -> Answer | None:
+    def get(self, actor: Actor, question: Key) -> Answer | None:
         key = actor.clearance, question
         if (kept := self._kept.get(key)) is None or not kept[1].holds_in(self._library.catalog):
             return None
         self._kept.move_to_end(key)
-        self._library.usage.repeat(kept[1].uses)
+        self._repeat(kept[1].uses)
         return kept[0]
 
     def begin(self) -> Trace:
@@ -53,8 +55,8 @@ class Replay:
         TRACE.set(trace := Trace(catalog.generation, catalog.setting))
         return trace
 
-    def put(self, actor: Actor, question: Hashable, answer: Answer, trace: Trace) -> None:
-        if _weight(answer) > self._max_bytes // 4:
+    def put(self, actor: Actor, question: Key, answer: Answer, trace: Trace) -> None:
+        if _weight(answer) > self._max_bytes // 4 or sum(map(len, filter(None, question))) > MAX_QUESTION_BYTES:
             return
         if old := self._kept.pop(key := (actor.clearance, question), None):
             self._size -= _weight(old[0])

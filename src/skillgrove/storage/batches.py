@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from sqlalchemy import Connection
@@ -25,7 +25,7 @@ class Batches(Generic[_T]):
         self._seconds = seconds
         self._waiting: list[_T] = []
         self._flushing = threading.Lock()
-        self._closed = False
+        self._closed = self._is_failing = False
         self._due = threading.Event()
         self._thread = threading.Thread(target=self._run, name="skillgrove-batches", daemon=True)
         self._thread.start()
@@ -34,9 +34,9 @@ class Batches(Generic[_T]):
     def is_full(self) -> bool:
         return len(self._waiting) >= _MOST_WAITING
 
-    def add(self, record: _T) -> None:
-        self._waiting.append(record)
-        if len(self._waiting) == _MOST_WAITING // 2:
+    def add(self, records: Iterable[_T]) -> None:
+        self._waiting += records
+        if len(self._waiting) >= _MOST_WAITING // 2 and not self._is_failing:
             self._due.set()
 
     def flush(self) -> None:
@@ -52,13 +52,15 @@ class Batches(Generic[_T]):
         self._thread.join()
 
     def _run(self) -> None:
-        complaint, is_last = "", False
+        is_last = False
         while not is_last:
             self._due.wait(self._seconds)
             self._due.clear()
             is_last = self._closed
             try:
                 self.flush()
+                self._is_failing = False
             except SkillgroveError as error:
-                if complaint != (complaint := error.message):
+                if not self._is_failing:
+                    self._is_failing = True
                     log.warning("Records are not being written. %s %s", error.message, error.hint)

@@ -1,10 +1,12 @@
 """Frozen revisions."""
 
 import os
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -17,7 +19,7 @@ from skillgrove.storage import blobs
 from skillgrove.storage.database import chunks
 from skillgrove.storage.tables import revision_files, revision_origins, revisions, skills
 
-_decode_traits = msgspec.json.Decoder(Traits).decode
+_decode_traits = lru_cache(256)(msgspec.json.Decoder(Traits).decode)  # Most skills have the same.
 decode_findings = msgspec.json.Decoder(tuple[Finding, ...]).decode
 
 
@@ -80,13 +82,12 @@ def load(connection: Connection, ids: Iterable[int]) -> dict[int, Revision]:
         files = defaultdict(list)
         listing = select(f.revision_id, f.path, f.digest, f.size, f.executable).where(f.revision_id.in_(batch))
         for revision_id, path, digest, size, executable in connection.execute(listing).all():
-            files[revision_id].append(File(path, digest, size, executable))
+            files[revision_id].append(File(sys.intern(path), digest, size, executable))
         heads = select(r.id, r.number, skills.c.name, r.description, r.checksum, r.frontmatter, r.traits)
         rows = connection.execute(heads.join_from(revisions, skills).where(r.id.in_(batch))).all()
         for revision_id, number, name, description, checksum, frontmatter, traits in rows:
             ordered = tuple(sorted(files[revision_id], key=lambda file: file.path))
-            fields = msgspec.json.decode(frontmatter)
-            manifest = Manifest(name, description, checksum, fields, _decode_traits(traits), ordered)
+            manifest = Manifest(name, description, checksum, frontmatter, _decode_traits(traits), ordered)
             loaded[revision_id] = Revision(revision_id, number, manifest)
     return loaded
 
@@ -124,7 +125,7 @@ def _row(manifest: Manifest, findings: Sequence[Finding], skill_id: int, number:
         "number": number,
         "checksum": manifest.checksum,
         "description": manifest.description,
-        "frontmatter": as_json(manifest.frontmatter),
+        "frontmatter": manifest.frontmatter_json,
         "traits": as_json(manifest.traits),
         "findings": as_json(findings),
         "served_publicly": False,

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from skillgrove.packages.findings import has_errors
 from skillgrove.storage.tool_pins import Definition, Pin, Pins
 from skillgrove.upstreams import names
-from skillgrove.upstreams.arguments import Checker
 from skillgrove.upstreams.definitions import instructions_name
 from skillgrove.upstreams.entries import Entry, OnChange, matches
+
+if TYPE_CHECKING:
+    from skillgrove.upstreams.arguments import Checker
 
 State = Literal["connecting", "ready", "failed"]
 Withheld = Literal["changed", "added", "refused"]
@@ -49,7 +51,9 @@ class Tool:
         return fields
 
     @cached_property
-    def checker(self) -> Checker:
+    def checker(self) -> "Checker":
+        from skillgrove.upstreams.arguments import Checker  # Its library is loaded only where tools are called.
+
         return Checker(self.name, self.schema)
 
 

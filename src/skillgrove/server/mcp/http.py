@@ -18,7 +18,7 @@ from skillgrove.server.gate import Caller, caller_of
 from skillgrove.server.mcp.questions import question_in, result_in
 from skillgrove.server.mcp.server import Asker, build_server
 from skillgrove.server.problems import PRIVATE
-from skillgrove.server.replay import MAX_QUESTION_BYTES, Answer, Replay, capture
+from skillgrove.server.replay import Answer, Replay, capture
 
 _NOT_CACHED = (b"cache-control", PRIVATE.encode())
 _JSON = b"application/json"
@@ -49,7 +49,7 @@ class McpEndpoint:
             self._enter(scope, caller)
             return await self._ask_while_connected(scope, body, receive, send)
 
-        key = scope["path"], scope["query_string"], question.key
+        key = scope["path"], scope["query_string"], *question.key
         if kept := self._replay.get(caller.actor, key):
             reply = question.reply(kept.body)
             headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(reply)), _NOT_CACHED]
@@ -58,8 +58,7 @@ class McpEndpoint:
         trace = self._replay.begin()
         self._enter(scope, caller)
         answer = await self._ask_sdk(scope, body, receive)
-        is_small = len(scope["path"]) + len(scope["query_string"]) <= MAX_QUESTION_BYTES // 4
-        if answer.status == 200 and is_small and (result := result_in(answer.body)):
+        if answer.status == 200 and (result := result_in(answer.body)):
             self._replay.put(caller.actor, key, Answer(200, [], result), trace)
         return await answer.send(send)
 

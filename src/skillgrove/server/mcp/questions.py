@@ -1,7 +1,5 @@
 """Telling when two MCP requests ask the same thing, so that the SDK's answer to one can be replayed for the other."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
@@ -26,6 +24,7 @@ _CHECKED_HEADERS = (
     *(b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"accept", b"content-type"),
     *(b"x-skill-surface", b"x-flowy-surface"),
 )
+_PROTOCOL_META = ("io.modelcontextprotocol/", "progressToken")
 _MAX_BODY_BYTES = 8 * MAX_QUESTION_BYTES
 
 
@@ -44,18 +43,18 @@ class _Reply(msgspec.Struct):
     result: msgspec.Raw = msgspec.Raw()
 
 
+_encode = msgspec.json.Encoder().encode
 _decode_request = msgspec.json.Decoder(_Request).decode
 _decode_reply = msgspec.json.Decoder(_Reply).decode
 _decode_outcome = msgspec.json.Decoder(_Outcome).decode
 
 
-@dataclass(slots=True)
-class Question:
+class Question(msgspec.Struct):
     id: int | str
-    key: Hashable
+    key: tuple[str | bytes | None, ...]
 
     def reply(self, result: bytes) -> bytes:
-        return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (msgspec.json.encode(self.id), result)
+        return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (_encode(self.id), result)
 
 
 def question_in(body: bytes, headers: dict[bytes, bytes]) -> Question | None:
@@ -71,24 +70,15 @@ def question_in(body: bytes, headers: dict[bytes, bytes]) -> Question | None:
     if not (is_own_tool or request.method in _READS):
         return None
     if isinstance(meta := params.get("_meta"), dict):
-        params["_meta"] = _steady(meta)
-    asked = msgspec.json.encode(request.params)
-    checked = tuple(map(headers.get, _CHECKED_HEADERS))
-    if len(asked) + sum(map(len, filter(None, checked))) > MAX_QUESTION_BYTES:
-        return None
-    return Question(request.id, (request.method, asked, checked))
+        # Clients add a progress token and ids of their own to each call. Neither can change an answer.
+        if type(meta.get("progressToken")) in (int, str):
+            del meta["progressToken"]
+        for key in [key for key in meta if not key.startswith(_PROTOCOL_META)]:
+            del meta[key]
+    return Question(request.id, (request.method, _encode(request.params), *map(headers.get, _CHECKED_HEADERS)))
 
 
 def result_in(reply: bytes) -> bytes | None:
     """The encoded result, unless the reply is a failure of any kind, which might pass."""
     result = bytes(_decode_reply(reply).result)
     return result if result and not _decode_outcome(result).is_error else None
-
-
-def _steady(meta: dict[str, Any]) -> dict[str, Any]:
-    """Clients add a progress token and ids of their own to each call. Neither can change an answer."""
-    return {
-        key: value
-        for key, value in meta.items()
-        if key.startswith("io.modelcontextprotocol/") or (key == "progressToken" and type(value) not in (int, str))
-    }

@@ -11,7 +11,7 @@ from skillgrove.delivery.view import View
 from skillgrove.packages.package import File
 from skillgrove.server.gate import caller_of
 from skillgrove.server.problems import PRIVATE
-from skillgrove.server.replay import MAX_QUESTION_BYTES, Answer, Replay, capture
+from skillgrove.server.replay import Answer, Replay, capture
 from skillgrove.server.rest.parameters import INERT
 
 # Caches may keep a public answer but must ask before reusing it: it can be edited or withdrawn at any moment.
@@ -58,7 +58,7 @@ class CachedReads:
         if (answer := self._replay.get(caller.actor, question)) is None:
             trace = self._replay.begin()
             answer = await capture(self._app, scope, receive)
-            if answer.status == 200 and len(scope["path"]) + len(scope["query_string"]) <= MAX_QUESTION_BYTES:
+            if answer.status == 200:
                 self._replay.put(caller.actor, question, answer, trace)
         held = caller.headers.get(b"if-none-match")
         if held and answer.status == 200 and _matches(held, dict(answer.headers)[b"etag"]):
