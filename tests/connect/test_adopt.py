@@ -1,112 +1,19 @@
-"""`connect --adopt` and `--undo`, through the real command line, on real servers."""
+"""`connect --adopt`, through the real command line, on real servers."""
 
-import errno
 import json
-import os
 import sys
 import threading
-import tomllib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import mcp
 import pytest
 import tomlkit
 
-from skillgrove import jsonc
-from skillgrove.client.connect import config_file, targets
-from skillgrove.client.connect.adopt import apply, moves, plan
-from skillgrove.client.connect.adopt.scope import Scope
 from skillgrove.client.connect.clients import CLIENTS
-from skillgrove.errors import SkillgroveError
 
+from adopt_kit import PLACES, SECRET, SMALL, Setup, assert_reasons, reasons
 from harness import call
 from support import fake_key, write_files, write_skill
-
-SECRET = "s3cret-Value-77"
-SMALL = {"command": sys.executable, "args": [str(Path(__file__).with_name("small_server.py"))]}
-SETTINGS = "Library/Application Support" if sys.platform == "darwin" else ".config"
-PLACES = {
-    "claude-code": (".claude.json", ".claude/skills"),
-    "codex": (".codex/config.toml", ".agents/skills"),
-    "cursor": (".cursor/mcp.json", ".cursor/skills"),
-    "vscode": (f"{SETTINGS}/Code/User/mcp.json", ".copilot/skills"),
-}
-
-
-class Setup:
-    """One client's files in a scratch home."""
-
-    def __init__(self, machine, client):
-        self.machine, self.client, self.home = machine, client, machine.home
-        self.file, self.skills = (self.home / place for place in PLACES[client])
-        self.section, self.cwd, self.options = CLIENTS[client].section, self.home / "work", []
-        self.cwd.mkdir()
-        for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-            machine.env.pop(variable, None)
-        machine.env["XDG_CACHE_HOME"] = str(self.home.parent / "cache")
-
-    def write(self, servers, **others):
-        document = others | {self.section: servers}
-        text = tomlkit.dumps(document) if self.client == "codex" else json.dumps(document, indent="\t")
-        comment = {"claude-code": "", "codex": "# mine\n"}.get(self.client, "// mine\n")
-        write_files(self.file.parent, {self.file.name: (comment + text).replace("\n", "\r\n")})
-
-    def read(self):
-        return (tomllib.loads if self.client == "codex" else jsonc.loads)(self.file.read_text())
-
-    @property
-    def servers(self):
-        return self.read()[self.section]
-
-    def run(self, *args, expect=0):
-        report = self.machine.json("connect", self.client, *self.options, *args, cwd=self.cwd, expect=expect)
-        assert SECRET not in json.dumps(report)
-        return report
-
-    def adopt(self, *args):
-        return self.run("--adopt", "--write", *args)
-
-    def snapshot(self):
-        """Every file and link in the home folder."""
-        return {
-            path: os.readlink(path) if path.is_symlink() else (path.read_bytes(), path.stat().st_mode)
-            for path in self.home.rglob("*")
-            if path.is_symlink() or path.is_file()
-        }
-
-    def connected(self, name="skillgrove"):
-        """A session with the entry, started as its client would."""
-        entry, env = self.servers[name], self.machine.env
-        if self.client == "codex":
-            env = {key: env[key] for key in ("HOME", "PATH", *entry.get("env_vars", ())) if key in env}
-        # What the server keeps for itself would show in a snapshot.
-        env = env | dict.fromkeys(("XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"), f"{self.home}-server")
-        return mcp.Client(
-            mcp.StdioServerParameters(command=entry["command"], args=entry["args"], env=env, cwd=self.cwd)
-        )
-
-
-def reasons(report, kind):
-    return {item["name"]: item["reason"] for item in report[kind]}
-
-
-def assert_reasons(report, kind, expected):
-    """Each reason holds the expected words. None means that it moves."""
-    found = reasons(report, kind)
-    assert found.keys() == expected.keys()
-    assert {name: why for name, why in found.items() if (expected[name] or "None") not in str(why)} == {}
-
-
-def edit_json(path, change):
-    document = json.loads(Path(path).read_text())
-    change(document)
-    Path(path).write_text(json.dumps(document, indent=2))
-
-
-@pytest.fixture
-def claude(machine):
-    return Setup(machine, "claude-code")
 
 
 @pytest.fixture
@@ -311,51 +218,6 @@ def test_a_second_run_takes_only_what_is_new_and_plain_connect_strands_nothing(c
     assert (claude.servers["skillgrove"]["args"], claude.servers["first"]) == (["mcp", other], SMALL)
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex"])
-def test_undo_keeps_what_changed_meanwhile(machine, client):
-    setup = Setup(machine, client)
-    setup.write({"small": SMALL | {"env": {"KEY": "old"}}}, starts=1)
-    write_skill(setup.skills, "triage")
-    report = setup.adopt()
-    setup.write(setup.servers | {"theirs": {"command": "new"}}, starts=2)
-    edit_json(report["servers_file"], lambda ours: ours["mcpServers"]["small"].update(env={"KEY": "new"}))
-    write_skill(Path(report["skills_folder"]), "triage", body="Edited.")
-    write_skill(Path(report["skills_folder"]), "added")
-
-    assert not setup.run("--undo")["exact"]
-    servers = {"theirs": {"command": "new"}, "small": SMALL | {"env": {"KEY": "new"}}}
-    assert setup.read() == {"starts": 2, setup.section: servers}
-    assert sorted(path.name for path in setup.skills.iterdir()) == ["added", "triage"]
-    assert (setup.skills / "triage/SKILL.md").read_text().endswith("Edited.")
-    assert Path(report["backup"]).exists()
-
-
-def test_undo_refuses_rather_than_lose_anything(claude):
-    claude.write({"small": SMALL})
-    write_skill(claude.skills, "triage")
-    ours = claude.adopt()["servers_file"]
-
-    def refused(cause):
-        before = claude.snapshot()
-        assert cause in claude.run("--undo", expect=1)["error"]["message"]
-        assert claude.snapshot() == before
-
-    edit_json(ours, lambda file: file["mcpServers"]["small"].update(deny=["files*"]))
-    refused("You changed 'deny'")
-    edit_json(ours, lambda file: file["mcpServers"].update(added=file["mcpServers"]["small"].copy()))
-    edit_json(ours, lambda file: file["mcpServers"]["small"].pop("deny"))
-    edit_json(claude.file, lambda file: file["mcpServers"].update(small={"command": "new"}))
-    refused("a new server named 'small'")
-    edit_json(claude.file, lambda file: file["mcpServers"].pop("small"))
-    write_skill(claude.skills, "triage", "A new one.")
-    refused("exists again")
-    (claude.skills / "triage").rename(claude.skills / "renamed")
-
-    claude.run("--undo")
-    assert (claude.servers["small"], claude.servers["skillgrove"]["args"]) == (SMALL, ["mcp", "--mcp-config", ours])
-    assert list(json.loads(Path(ours).read_text())["mcpServers"]) == ["added"]
-
-
 @pytest.mark.anyio
 async def test_a_projects_servers_keep_their_workspace_and_its_skills_stay_inside_it(machine):
     setup = Setup(machine, "vscode")
@@ -394,73 +256,3 @@ def test_a_projects_server_is_not_started_until_the_user_has_approved_it(machine
     write_files(users_file.parent, {users_file.name: (tomlkit.dumps if client == "codex" else json.dumps)(trust)})
     assert_reasons(setup.adopt(), "servers", {"theirs": "could not be reached"})
     assert started.exists()
-
-
-def test_failures_part_way_lose_nothing(claude, monkeypatch):
-    claude.write({"small": SMALL})
-    for name in ("one", "two"):
-        write_skill(claude.skills, name)
-    original = claude.snapshot()
-    monkeypatch.setattr(os, "environ", claude.machine.env)
-    monkeypatch.chdir(claude.cwd)
-    planned = plan.make_plan(Scope("claude-code", claude.file, None), None, targets.local([], None), shared=False)
-
-    def fail(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(config_file, "replace_file", fail)
-        with pytest.raises(OSError, match="No space"):
-            apply.apply(planned, planned.entry)
-    assert claude.snapshot() == original
-
-    claude.write({"small": SMALL | {"env": {"EDITED": "meanwhile"}}})
-    with pytest.raises(SkillgroveError, match="changed during"):
-        apply.apply(planned, planned.entry)
-    claude.write({"small": SMALL})
-
-    move = moves.move
-    monkeypatch.setattr(
-        moves, "move", lambda source, *rest: move(source, *rest) if source.name == "one" else sys.exit()
-    )
-    with pytest.raises(SystemExit):
-        apply.apply(planned, planned.entry)
-    assert [path.name for path in claude.skills.iterdir()] == ["two"]
-    claude.run("--undo")
-    assert claude.snapshot() == original
-
-
-def test_a_skill_moves_between_file_systems(tmp_path, monkeypatch):
-    source, destination = write_skill(tmp_path / "a", "one", files={"run.sh": ""}), tmp_path / "b/one"
-    (source / "run.sh").chmod(0o755)
-    (source / "alias").symlink_to("run.sh")
-    rename = Path.rename
-
-    def within_one_folder(path, target):
-        if path.parent != target.parent:
-            raise OSError(errno.EXDEV, "Invalid cross-device link")
-        return rename(path, target)
-
-    monkeypatch.setattr(Path, "rename", within_one_folder)
-    moves.move(source, destination, None)
-    assert (list(source.parent.iterdir()), list(destination.parent.iterdir())) == ([], [destination])
-    assert (os.readlink(destination / "alias"), (destination / "run.sh").stat().st_mode & 0o777) == ("run.sh", 0o755)
-
-
-@pytest.mark.parametrize(
-    ("entry", "options", "cause"),
-    [
-        ({"url": "https://a.example/mcp?tools=lean"}, [], "connects to a server"),
-        ({"command": "skillgrove", "args": ["mcp", "--mcp-config", "/mine.json"]}, [], "/mine.json"),
-        ({"command": "skillgrove", "args": ["mcp", "--no-such-option"]}, [], "trial run"),
-        ({"command": "other"}, [], "another server"),
-        ({"command": "other"}, ["--url", "https://a.example"], "not both"),
-        ({"command": "other"}, ["--mcp-config", "a.json"], "takes no --mcp-config"),
-    ],
-)
-def test_an_entry_that_cannot_serve_them_stops_the_adoption(claude, entry, options, cause):
-    claude.write({"skillgrove": entry})
-    write_skill(claude.skills, "triage")
-    original = claude.snapshot()
-    assert cause in claude.run("--adopt", "--write", *options, expect=1)["error"]["message"]
-    assert claude.snapshot() == original

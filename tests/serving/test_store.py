@@ -6,11 +6,15 @@ from contextlib import closing
 
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
 
+from skillgrove.access.authentication import digest_of
+from skillgrove.packages.package import checksum, describe
+from skillgrove.storage import migrations
 from skillgrove.storage.database import Database
 from skillgrove.storage.tables import metadata
 
-from support import eventually, write_files, write_skill
+from support import eventually, skill_text, write_files, write_skill
 
 
 def query(directory, sql):
@@ -129,3 +133,30 @@ def test_a_server_is_alive_but_not_ready_during_its_import(machine, tmp_path):
     assert first.names() == ["demo"]
     assert second.ready().get("/readyz").status == 200
     assert "Cannot listen" in machine.run("serve", "--port", first.port).stderr
+
+
+def test_a_store_of_the_first_schema_opens_whole(machine, upstreams, tmp_path):
+    text = skill_text("older", body="Call mcp__shop__echo.").encode()
+    file = describe("SKILL.md", text, executable=False)
+    rows = {
+        "users": {"id": 1, "name": "keeper", "role": "reader", "disabled": False, "created_at": 0},
+        "tokens": {"user_id": 1, "name": "old", "digest": digest_of("t" * 40), "scopes": '["read"]', "created_at": 0},
+        "blobs": {"digest": file.digest, "content": text},
+        "skills": {"id": 1, "name": "older", "owner_id": 1, "public": False, "generation": 1},
+        "revisions": {"id": 1, "skill_id": 1, "number": 1, "checksum": checksum([file]), "description": "Old."}
+        | {"frontmatter": "{}", "traits": "{}", "findings": "[]", "created_at": 0}
+        | {"served_publicly": False, "author": "keeper"},
+        "revision_files": {"revision_id": 1, "path": "SKILL.md", "digest": file.digest, "size": 1, "executable": False},
+    }
+    (store := tmp_path / "store").mkdir()
+    engine = create_engine(f"sqlite:///{store}/skillgrove.db")
+    with engine.begin() as connection:
+        migrations.upgrade(connection, "0001")
+        for table, row in rows.items():
+            connection.exec_driver_sql(f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+        connection.exec_driver_sql("UPDATE store SET generation = 1")
+    engine.dispose()
+    upstreams.add("shop")
+    server = machine.serve("--data-dir", store, "--mcp-config", upstreams.file)
+    assert server.found("skill:older", token="t" * 40) == ["shop__echo"]
+    assert server.tool("load_skill", {"name": "older"}, token="t" * 40)["body"] == text.decode()

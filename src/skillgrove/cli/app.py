@@ -104,9 +104,10 @@ def main() -> None:
 
 
 def _register(app: App, commands: Commands, group: Group | None = None) -> App:
+    group = group or Group("Commands", sort_key=0)
     for position, (name, command) in enumerate(commands.items()):
         if isinstance(command, App):
-            command.group, command.sort_key = group or (), position
+            command.group, command.sort_key = group, position
             app.command(command, name=name)
         else:
             app.command(command, name=name, group=group, sort_key=position)

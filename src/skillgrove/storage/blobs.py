@@ -28,14 +28,14 @@ class Contents:
     def __init__(self, database: Database, max_bytes: int) -> None:
         self._database = database
         self._cache: LRUCache[str, bytes] = LRUCache(max_bytes, lambda content: len(content) + _ENTRY_OVERHEAD)
+        self._fetch = database.lookup(_ONE)
         self._lock = threading.Lock()
 
     def get(self, digest: str) -> bytes:
         with self._lock:
             content = self._cache.get(digest)
         if content is None:
-            with self._database.read() as connection:
-                content = connection.scalar(_ONE, {"digest": digest})
+            content = self._fetch(digest)
             if content is None:
                 raise _purged()
             if len(content) + _ENTRY_OVERHEAD <= self._cache.maxsize:

@@ -2,14 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Select, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from skillgrove.errors import SkillgroveError
@@ -51,6 +51,21 @@ class Database:
                 yield connection
         except DBAPIError as error:
             raise self._failure(error.orig) from error
+
+    def lookup(self, query: Select[Any]) -> Callable[[object], Any]:
+        """For a query of one value by one parameter, run so often that SQLAlchemy would be most of its cost."""
+        compiled = query.compile(self._engine)
+        [name], statement = compiled.params, str(compiled)
+
+        def value(key: object) -> Any:
+            try:
+                with closing(self._engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+                    cursor.execute(statement, (key,) if compiled.positional else {name: key})
+                    return row[0] if (row := cursor.fetchone()) else None
+            except self._engine.dialect.loaded_dbapi.Error as error:
+                raise self._failure(error) from error
+
+        return value
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

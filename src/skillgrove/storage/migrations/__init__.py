@@ -21,10 +21,10 @@ def is_current(connection: Connection) -> bool:
     return bool(version == known[-1])
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, to: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_HERE).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, to)

@@ -1,0 +1,150 @@
+"""Skills and their revisions."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from skillgrove.api.common import Finding
+from skillgrove.packages.surfaces import Surface
+
+Status = Literal["active", "yanked", "quarantined", "purged"]
+
+
+class SkillSummary(TypedDict):
+    name: str
+    description: str
+    surfaces: list[Surface]
+    tools: list[str]
+    models: dict[str, str]
+    resources: list[str]
+    version: int
+    checksum: str
+
+
+class SkillList(TypedDict):
+    """`etag` is the ETag header's value. `next_cursor` is null on the last page."""
+
+    data: list[SkillSummary]
+    etag: str
+    total: int
+    next_cursor: str | None
+
+
+class SkillText(TypedDict):
+    """Has `body`, the whole SKILL.md; or, when a resource was asked for, its path and `content`."""
+
+    name: str
+    version: int
+    checksum: str
+    body: NotRequired[str]
+    resource: NotRequired[str]
+    content: NotRequired[str]
+    resources: list[str]
+    tools: list[str]
+    models: dict[str, str]
+
+
+class Source(TypedDict):
+    url: str
+    path: str
+    commit: str | None
+
+
+class RevisionSummary(TypedDict):
+    """`author`, `source` and `reason` are null for callers without a token."""
+
+    version: int
+    checksum: str
+    description: str
+    created_at: str
+    status: Status
+    reason: str | None
+    author: str | None
+    source: Source | None
+
+
+class History(TypedDict):
+    """Revisions, newest first. `current` is the one that agents get. A served folder's skill has no `owner`."""
+
+    data: list[RevisionSummary]
+    current: int | None
+    public: bool
+    owner: str | None
+    co_owners: list[str]
+
+
+class RevisionFile(TypedDict):
+    path: str
+    size: int
+    digest: str
+    executable: bool
+
+
+class RevisionDetail(RevisionSummary):
+    """`findings` is the report that was stored with the revision: repairs, warnings and the scan."""
+
+    name: str
+    files: list[RevisionFile]
+    findings: list[Finding]
+
+
+class FileChange(TypedDict):
+    """`diff` is a unified diff. It is null, and `note` says why, for a file that is not text or is too large."""
+
+    path: str
+    change: Literal["added", "removed", "changed"]
+    diff: str | None
+    note: str | None
+
+
+class Diff(TypedDict):
+    name: str
+    old: int
+    new: int
+    files: list[FileChange]
+
+
+class Published(TypedDict):
+    """`created` is false if that content was there already."""
+
+    name: str
+    version: int
+    checksum: str
+    created: bool
+    status: Status
+    public: bool
+    findings: list[Finding]
+
+
+class Access(TypedDict):
+    name: str
+    public: bool
+    owner: str
+    co_owners: list[str]
+
+
+class Retired(TypedDict):
+    """`versions` are the revisions that were affected, and `current` the one that agents get now."""
+
+    name: str
+    versions: list[int]
+    status: Status
+    current: int | None
+
+
+class Purged(Retired):
+    """`kept` maps each file that was not erased to the other revisions that hold it, as NAME@REV."""
+
+    kept: dict[str, list[str]]
+    log_emptied: bool
+
+
+class IndexEntry(TypedDict):
+    name: str
+    description: str
+    type: Literal["archive"]
+    url: str
+    digest: str
+
+
+DiscoveryIndex = TypedDict("DiscoveryIndex", {"$schema": str, "skills": list[IndexEntry]})
