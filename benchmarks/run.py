@@ -34,18 +34,19 @@ from rig import peer_environment, table
 from rig.bench import open_bench
 
 SECTIONS = ["reads", "stdio", "scale", "tool_search", "gateway", "start", "commands", "readers", "context", "growth"]
-ON_REQUEST = ["quality"]
+WITH_DATA = ["quality"]
 
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    known = SECTIONS + ON_REQUEST
-    about = f"of {', '.join(known)}; by default all but quality, which is slow and needs --data"
-    parser.add_argument("--only", nargs="+", choices=known, default=SECTIONS, metavar="SECTION", help=about)
+    known = SECTIONS + WITH_DATA
+    about = f"of {', '.join(known)}; by default all, and quality only with --data"
+    parser.add_argument("--only", nargs="+", choices=known, metavar="SECTION", help=about)
     parser.add_argument("--data", type=Path, metavar="DIR", help="real tools and queries; see docs/search.md")
     parser.add_argument("--quick", action="store_true", help="fewer rounds and smaller libraries")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
     options = parser.parse_args()
+    options.only = options.only or (known if options.data else SECTIONS)
     if "quality" in options.only and not options.data:
         parser.error("quality needs --data")
     return options

@@ -1,6 +1,8 @@
 """Kept answers must be the ones that would be computed now, for this caller."""
 
+import json
 import random
+import socket
 
 from support import eventually
 from upstream_kit import tool
@@ -71,3 +73,18 @@ def test_a_kept_answer_is_not_given_to_a_token_that_has_ended(machine):
     assert statuses(revoked["token"]) == statuses(disabled) == {401}
     eventually(lambda: statuses(expiring["token"]) == {401})
     assert statuses(server.token) == {200}
+
+
+def test_requests_that_share_a_connection_share_nothing_else(machine):
+    server = machine.serve()
+    for name in NAMES:
+        server.push(name, query="?public=true")
+    load = {"name": "load_skill", "arguments": {"name": "red", "download": True}}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": load})
+    listing = "GET /v1/skills HTTP/1.1\r\nhost: localhost\r\n\r\n"
+    loading = f"POST /mcp HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: {len(body)}\r\n\r\n{body}"
+    with socket.create_connection(("127.0.0.1", server.port)) as client, client.makefile("rb") as answers:
+        client.sendall((listing + loading).encode())
+        assert answers.read().count(b"HTTP/1.1 200 ") == 2
+    server.request("PATCH", "/v1/skills/green", {"public": False})
+    assert server.names(token=None) == ["blue", "red"]

@@ -57,6 +57,8 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
         Gate(app, hosts, service.authenticator, readiness),
         interface="asgi3",
         http=OneWriteProtocol,
+        # Or a request could inherit the trace of the one before it on its connection, and alter that answer's record.
+        reset_contextvars=True,
         lifespan="off",
         ws="none",
         log_config=None,
