@@ -69,6 +69,8 @@ def test_more_hosts_and_origins_can_be_allowed(machine, tmp_path):
     preflight = {"origin": "https://app.example", "access-control-request-method": "POST"}
     answer = server.request("OPTIONS", "/mcp", headers=preflight, token=None)
     assert answer.headers["access-control-allow-origin"] == "https://app.example"
+    refused = server.get("/v1/skills", headers={"origin": "https://app.example"}, token="wrong")
+    assert (refused.status, refused.headers["access-control-allow-origin"]) == (401, "https://app.example")
 
 
 def test_the_admin_token_is_saved_privately_stored_hashed_and_never_printed(machine, tmp_path):

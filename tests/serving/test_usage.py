@@ -54,11 +54,21 @@ def test_every_way_of_loading_is_counted_also_when_replayed(machine, upstreams, 
 
 
 @pytest.mark.anyio
-async def test_one_person_sees_their_usage_with_no_server(machine, tmp_path):
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_one_person_sees_their_usage_with_no_server(machine, tmp_path, mode):
     assert machine.json("usage", expect=1)["error"]["code"] == "no_server"
     for name in ("used", "idle"):
         write_skill(tmp_path, name)
-    async with machine.stdio(tmp_path) as client:
-        await call(client, "load_skill", name="used")
+    machine.serve().process.kill()
+    async with machine.stdio(tmp_path, mode=mode) as client:
+        first, *again = [await call(client, "load_skill", name="used") for _ in range(3)]
+        assert again == [first] * 2
+        write_skill(tmp_path, "used", body="Edited.")
+        while (await call(client, "load_skill", name="used", offset=1))["version"] == 1:
+            assert (await call(client, "list_skills"))["total"] == 2
+        assert "Edited." in (await call(client, "load_skill", name="used"))["body"]
     usage = machine.json("usage")
-    assert (usage["skills"][0]["name"], usage["never_loaded"]) == ("used", ["idle"])
+    assert ([(skill["name"], skill["loads"]) for skill in usage["skills"]], usage["never_loaded"]) == (
+        [("used", 4)],
+        ["idle"],
+    )

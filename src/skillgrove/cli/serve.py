@@ -105,7 +105,7 @@ def mcp(
         report.started(service.load(progress.track), service.registry.pushed_count, {})
         _settle_memory()
         service.watcher.start()
-        stdio.run(service.library, surface, tree, service.running())
+        stdio.run(service, surface, tree)
 
 
 def _begin(

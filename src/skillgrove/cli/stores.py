@@ -36,9 +36,7 @@ def server_or_store(
     server: Server, store: Store, *, tools: bool, check: bool = False
 ) -> "Iterator[Client | LocalAdmin]":
     """With `tools`, only runs that had upstreams count. With `check`, the upstreams of a named file are asked now."""
-    from skillgrove.client import logins
-
-    if store == LAST_STORE and (server.url or logins.load().default):
+    if store == LAST_STORE and (server.url or _has_server(server)):
         try:
             with server.client() as client:
                 yield client
@@ -53,3 +51,18 @@ def server_or_store(
         with open_store(absolute(store.data_dir), absolute(store.mcp_config), tools=tools, check=check) as admin:
             say((admin.source, "dim"), err=True)
             yield admin
+
+
+def _has_server(server: Server) -> bool:
+    """A server on this machine that was killed outright is still on the list of running ones."""
+    from skillgrove.client import logins
+
+    saved = logins.load()
+    if saved.current or not saved.running:
+        return bool(saved.current)
+    try:
+        with server.client() as client:
+            client.send("GET", "/healthz")
+    except SkillgroveError as error:
+        return error.code != "unreachable"
+    return True

@@ -17,6 +17,9 @@ class Trace:
     only_skill: Skill | None = None
     """Set if no other skill could change the answer, which then outlasts their edits."""
 
+    once: bool = False
+    """Whether the answer must be worked out each time."""
+
     def holds_in(self, catalog: Catalog) -> bool:
         if self.generation == catalog.generation:
             return True

@@ -228,6 +228,8 @@ class View:
             return None
         if skill.directory and not verified:
             return skill.directory
+        if trace := TRACE.get():
+            trace.once = True  # The copy is checked each time.
         return self.parts.downloads.folder(skill.revision, exact=verified)
 
     def link(self, revision: Revision, base_url: str) -> dict[str, object]:

@@ -31,10 +31,13 @@ class Slot:
     @classmethod
     def claim(cls, root: Path) -> "Slot | None":
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for number in range(_SLOTS):
-            if slot := cls._try(root, number):
-                return slot
-        return None
+        first = next(filter(None, (cls._try(root, number) for number in range(_SLOTS))), None)
+        # A process that died may have left what a purge meant it to erase.
+        unsealed = (n for n in range(_SLOTS) if (root / str(n)).is_dir() and not (root / str(n) / _SEAL).exists())
+        for slot in filter(None, (cls._try(root, number) for number in unsealed)):
+            slot.clear()
+            slot.release()
+        return first
 
     @classmethod
     def clear_all(cls, root: Path) -> None:

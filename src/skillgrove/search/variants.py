@@ -8,11 +8,12 @@ from rapidfuzz.distance import OSA
 from skillgrove.search import text
 
 # Model-written: what software is commonly called, where neither stemming nor a shared beginning connects the words.
+# Two words are written as their stems, joined.
 _ALIKE = """
-create add, delete remove, update edit modify, get fetch retrieve, search find lookup, run execute, folder directory
-dir, image picture photo img, issue ticket bug, email mail, database db, kubernetes k8s, javascript js, typescript ts,
-python py, markdown md, environment env, message msg, application app, spreadsheet excel xlsx, powerpoint pptx slides,
-pr pullrequest, documentation docs
+create add new make, delete remove, update edit modify, get fetch retrieve, save write, search find lookup, run
+execute, folder directory dir, image picture photo img, issue ticket bug, email mail, database db, kubernetes k8s,
+javascript js, typescript ts, python py, markdown md, environment env, message msg, application app, spreadsheet excel
+xlsx, powerpoint pptx slides, pr prs pullrequest, mr mrs mergrequest, documentation docs
 """
 
 

@@ -49,12 +49,12 @@ def run(service: Service, listener: socket.socket, hosts: HostRules, prepare: Ca
     def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         return (mcp if scope["path"] == "/mcp" or scope["path"].startswith("/mcp/") else rest)(scope, receive, send)
 
-    app: ASGIApp = route
-    if hosts.origins:
+    app: ASGIApp = Gate(route, hosts, service.authenticator, readiness)
+    if hosts.origins:  # Outside the gate, so that an allowed page can read its refusals too.
         exposed = ["etag", "www-authenticate"]
         app = CORSMiddleware(app, hosts.origins, ["*"], ["*"], expose_headers=exposed)
     config = uvicorn.Config(
-        Gate(app, hosts, service.authenticator, readiness),
+        app,
         interface="asgi3",
         http=OneWriteProtocol,
         # Or a request could inherit the trace of the one before it on its connection, and alter that answer's record.

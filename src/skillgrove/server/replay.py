@@ -56,7 +56,8 @@ class Replay:
         return trace
 
     def put(self, actor: Actor, question: Key, answer: Answer, trace: Trace) -> None:
-        if _weight(answer) > self._max_bytes // 4 or sum(map(len, filter(None, question))) > MAX_QUESTION_BYTES:
+        is_long = sum(map(len, filter(None, question))) > MAX_QUESTION_BYTES
+        if trace.once or is_long or _weight(answer) > self._max_bytes // 4:
             return
         if old := self._kept.pop(key := (actor.clearance, question), None):
             self._size -= _weight(old[0])
