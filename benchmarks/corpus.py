@@ -95,6 +95,6 @@ if __name__ == "__main__":
         for key in [key for key in os.environ if key.startswith(("XDG_", "SKILLGROVE_"))]:
             del os.environ[key]
         os.environ.setdefault("KF_RULE_CACHE_DIR", str(Path.home() / ".cache/kingfisher"))
-        os.environ["HOME"] = home
+        os.environ |= {"HOME": home, "SKILLGROVE_SEMANTIC_MODEL": "off"}
         os.chdir(home)
         main(folder)
