@@ -104,8 +104,9 @@ def _adding(installer: "Installer", folder: str, wanted: dict[str, int | None], 
     from skillgrove.client.install.trees import tree_steps
 
     client, trees = installer.connect(None), []
+    known = set() if skill else {tree["name"] for tree in client.trees()}
     for name, number in wanted.items():
-        if skill or not _exists(partial(client.tree_plan, name)):
+        if name not in known:
             yield folder, name, partial(installer.install, folder, name, number)
         else:
             trees.append(tree := client.tree(f"{name}@{number}" if number else name))
