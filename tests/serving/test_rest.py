@@ -99,7 +99,7 @@ def test_openapi_is_valid_and_describes_the_real_answers(machine, library, upstr
             + "?old=1"
         )
         assert answer.status == 200, template
-        media_type = answer.headers["content-type"]
+        media_type = answer.headers["content-type"].partition(";")[0]
         schema = operations["get"]["responses"]["200"]["content"][media_type]["schema"]
         if media_type == "application/json":
             assert "$ref" in schema

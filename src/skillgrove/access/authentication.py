@@ -1,6 +1,8 @@
 """Turning a token into an actor."""
 
+import asyncio
 import hashlib
+import math
 import secrets
 import time
 from collections.abc import Iterator
@@ -9,13 +11,14 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from skillgrove.access import policy
-from skillgrove.access.policy import ANONYMOUS, Actor
+from skillgrove.access.policy import Actor
+from skillgrove.sign_on import SignOn
 from skillgrove.storage import accounts
+from skillgrove.storage.accounts import Token
 from skillgrove.storage.database import Database
+from skillgrove.storage.pulse import Pulse
 
-# How long this process may go on accepting a token that another process has revoked.
-TRUST_SECONDS = 0.5
-_MOST_RECENT = 10_000
+_MOST_RECENT = 50_000
 
 
 def new_secret() -> str:
@@ -47,28 +50,36 @@ def as_it_stands(connection: Connection, actor: Actor, scope: str) -> Actor:
 
 
 class Authenticator:
-    """`identify` is for one thread; `forget` may be called from any."""
+    """It belongs to the event loop; `forget` may be called from any thread.
 
-    def __init__(self, database: Database) -> None:
+    Everything private is reached through an actor from here, so none is given while the store cannot be followed.
+    """
+
+    def __init__(self, database: Database, pulse: Pulse, sign_on: SignOn) -> None:
         self._database = database
+        self._pulse = pulse
         self.forget()
 
     def forget(self) -> None:
-        """Call it after committing any change to a token or a user."""
+        """Call it after committing any change to a token or a user. The pulse does, for other processes' changes."""
         self._recent: dict[bytes, tuple[Actor, float]] = {}
 
-    def identify(self, secret: str | None) -> Actor:
-        if secret is None:
-            return ANONYMOUS
+    def recall(self, secret: str) -> Actor | None:
+        """As `identify`, if that needs no waiting."""
+        known = self._recent.get(hashlib.sha256(secret.encode()).digest())
+        return known[0] if known and time.time() < known[1] and self._pulse.is_current else None
+
+    async def identify(self, secret: str) -> Actor:
+        await self._pulse.confirm()
         # Held before the query: a row read just ahead of a revocation then lands in the cache that is thrown away.
-        recent, digest, now = self._recent, hashlib.sha256(secret.encode()).digest(), time.monotonic()
-        if (known := recent.get(digest)) and now < known[1]:
-            return known[0]
-        with self._database.read() as connection:
-            token = accounts.token_with_digest(connection, digest.hex())
+        recent, digest = self._recent, digest_of(secret)
+        token = await asyncio.to_thread(self._look_up, digest)
         actor = policy.actor_for(token, time.time())
-        lasts = min(TRUST_SECONDS, token.expires_at - time.time()) if token and token.expires_at else TRUST_SECONDS
         if len(recent) >= _MOST_RECENT:
             recent.clear()
-        recent[digest] = actor, now + lasts
+        recent[bytes.fromhex(digest)] = actor, (token and token.expires_at) or math.inf
         return actor
+
+    def _look_up(self, digest: str) -> Token | None:
+        with self._database.read() as connection:
+            return accounts.token_with_digest(connection, digest)

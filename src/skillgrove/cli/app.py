@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Env
 
 from skillgrove import __version__
-from skillgrove.cli import accounts, admin, browse, connect, install, publish, serve, tools, trees, usage, validate
+from skillgrove.cli import accounts, admin, browse, connect, install, mcp, publish, serve, tools, trees, usage, validate
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
 
@@ -45,7 +45,7 @@ def build_app() -> App:
         "remove": trees.remove,
     }
     sections: dict[str, Commands] = {
-        "Serve": {"serve": serve.serve, "mcp": serve.mcp, "connect": connect.connect},
+        "Serve": {"serve": serve.serve, "mcp": mcp.mcp, "connect": connect.connect},
         "Find and install": {
             "list": browse.list_skills,
             "search": browse.search,

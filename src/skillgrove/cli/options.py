@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from skillgrove.errors import SkillgroveError
+from skillgrove.hosting import Hosting
 from skillgrove.limits import Limits, PackageLimits
 from skillgrove.packages.names import split_revision
+from skillgrove.sign_on import SignOn
 
 if TYPE_CHECKING:
     from skillgrove.client.rest import Client
@@ -28,6 +30,11 @@ SemanticModel = Annotated[
     str | None,
     Parameter(help="With the `semantic` extra, the encoder for search: a name on Hugging Face, a folder, or off."),
 ]
+DatabaseUrl = Annotated[
+    str | None, Parameter(help="A postgresql:// URL, for a store that replicas share. It needs the `postgres` extra.")
+]
+Network = Annotated[Hosting | None, Parameter(name="*", group=Group("Network", sort_key=1))]
+SingleSignOn = Annotated[SignOn | None, Parameter(name="*", group=Group("Single sign-on", sort_key=1))]
 ServerLimits = Annotated[Limits | None, _LIMITS]
 ReadingLimits = Annotated[PackageLimits | None, _LIMITS]
 # Not SKILLGROVE_PUBLIC: someone who set that for `serve`, where it lasts one run, did not mean to publish for good.

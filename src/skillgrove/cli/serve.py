@@ -1,72 +1,78 @@
-"""`skillgrove serve` and `skillgrove mcp`."""
+"""`skillgrove serve`."""
 
-import gc
-import logging
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from skillgrove.cli import progress
 from skillgrove.cli.findings import short
-from skillgrove.cli.options import DataDir, McpConfig, ModelsFile, SemanticModel, ServerLimits, absolute
+from skillgrove.cli.options import (
+    DatabaseUrl,
+    DataDir,
+    McpConfig,
+    ModelsFile,
+    Network,
+    SemanticModel,
+    ServerLimits,
+    SingleSignOn,
+)
 from skillgrove.cli.output import own_command, say
 from skillgrove.cli.serving_report import Report
+from skillgrove.cli.starting import begin, settle_memory
 from skillgrove.errors import SkillgroveError
-from skillgrove.limits import Limits
-from skillgrove.packages.surfaces import Surface
-
-if TYPE_CHECKING:
-    from skillgrove.server.service import Setup
+from skillgrove.hosting import Hosting
+from skillgrove.sign_on import SignOn
 
 
 def serve(
     *dirs: Path,
-    host: str = "127.0.0.1",
     port: int = 8750,
     public: bool = False,
     data_dir: DataDir = None,
+    database: DatabaseUrl = None,
     mcp_config: McpConfig = None,
     models: ModelsFile = None,
     semantic_model: SemanticModel = None,
-    allow_host: Sequence[str] = (),
-    allow_origin: Sequence[str] = (),
     admin_token: Annotated[str | None, Parameter(show=False)] = None,
     json: bool = False,
+    hosting: Network = None,
+    sign_on: SingleSignOn = None,
     limits: ServerLimits = None,
 ) -> None:
     """Serve folders of skills, and other MCP servers' tools, over HTTP, as MCP and REST, and follow edits to them.
 
     Args:
         dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
-        host: The address to listen on. The default is reachable from this machine only.
         port: The port to listen on; 0 takes any free one.
         public: Let callers without a token read these skills, for this run.
-        allow_host: A host name that this server answers to. Repeat it for more.
-        allow_origin: A web origin whose pages may call this server. Repeat it for more.
         json: Print one JSON object a line: the start, then each change.
     """
-    setup = replace(_begin(dirs, data_dir, mcp_config, models, limits), public=public, semantic_model=semantic_model)
+    hosting = hosting or Hosting()
+    log_format = hosting.log_format or ("json" if json else "text")
+    setup = begin(dirs, data_dir, mcp_config, models, limits, database=database, log_format=log_format)
+    setup = replace(setup, public=public, semantic_model=semantic_model, sign_on=sign_on or SignOn())
     from skillgrove.access.first_token import admin_token_file, ensure_admin_token
     from skillgrove.server import http
-    from skillgrove.server.hosts import HostRules
+    from skillgrove.server.front import Front
+    from skillgrove.server.listening import listen, local_url
     from skillgrove.server.service import open_service
 
-    hosts = HostRules(host, allow_host, allow_origin)
+    front = Front(hosting)
     report = Report(setup.roots, as_json=json)
     with (
-        http.listen(host, port) as listener,
+        listen(hosting.host, port) as listener,
         open_service(setup, report) as service,
     ):
-        url, token_file = http.local_url(listener), admin_token_file(service.database)
+        url, token_file = local_url(listener), admin_token_file(service.database)
 
         def prepare() -> None:
             statuses = service.load(progress.track)
-            _settle_memory()
+            settle_memory()
             report.started(
                 statuses, service.registry.pushed_count, {"url": url, "public": public, "token_file": str(token_file)}
             )
@@ -74,56 +80,7 @@ def serve(
             service.watcher.start()
 
         with _saved_login(url, ensure_admin_token(service.database, admin_token)):
-            http.run(service, listener, hosts, prepare)
-
-
-def mcp(
-    *dirs: Path,
-    surface: Surface = "mcp",
-    tree: str | None = None,
-    data_dir: DataDir = None,
-    mcp_config: McpConfig = None,
-    models: ModelsFile = None,
-    semantic_model: SemanticModel = None,
-    limits: ServerLimits = None,
-) -> None:
-    """Serve skills and tools over stdio, to the MCP client that starts this command. No token is needed.
-
-    Args:
-        dirs: Folders to search for skills. If two skills have one name, the earlier folder wins.
-        surface: Offer the skills that apply to this surface.
-        tree: Serve only this tree, as /mcp/TREE does.
-    """
-    setup = replace(
-        _begin(dirs, data_dir, mcp_config, models, limits), on_change="accept", semantic_model=semantic_model
-    )
-    from skillgrove.server.mcp import stdio
-    from skillgrove.server.service import open_service
-
-    report = Report(setup.roots, err=True)
-    with open_service(setup, report) as service:
-        report.started(service.load(progress.track), service.registry.pushed_count, {})
-        _settle_memory()
-        service.watcher.start()
-        stdio.run(service, surface, tree)
-
-
-def _begin(
-    dirs: Sequence[Path], data_dir: Path | None, mcp_config: Path | None, models: Path | None, limits: Limits | None
-) -> "Setup":
-    gc.disable()  # Start-up makes many objects and frees few, so collecting during it only wastes time.
-    from skillgrove.server.service import Setup, default_data_dir
-    from skillgrove.sources.discovery import resolve_roots
-
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    roots = resolve_roots(dirs)
-    store = absolute(data_dir) or default_data_dir(roots)
-    return Setup(roots, store, limits or Limits(), mcp_config=absolute(mcp_config), models=absolute(models))
-
-
-def _settle_memory() -> None:
-    gc.freeze()
-    gc.enable()
+            http.run(service, listener, front, prepare)
 
 
 @contextmanager

@@ -55,6 +55,7 @@ class Library:
             cache.mkdir(mode=0o700, exist_ok=True)
         self._changing = threading.Lock()
         self.usage = Usage(database)
+        self.call_outcomes: Mapping[str, int] = caller.outcomes
         self._parts = Parts(
             usage=self.usage,
             registry=registry,

@@ -83,24 +83,36 @@ class Registry:
             self.trees.from_folders = trees
             self.on_change(self.skills, self.rules)
 
-    def catch_up(self) -> None:
-        """Take in every write that has been committed, by this process or another."""
+    def catch_up(self, anew: bool = False) -> None:
+        """Take in every write that has been committed, by this process or another.
+
+        With `anew`, nothing that is held is trusted: after a failover or a restore, the store may lack some of it.
+        """
         with self._lock, self._database.read() as connection:
             generation, rules_generation = generations.current(connection)
-            if (generation, rules_generation) == (self._generation, self.rules.generation):
+            anew = anew or generation < self._generation
+            if not anew and (generation, rules_generation) == (self._generation, self.rules.generation):
                 return
-            rules = self.rules.refreshed(connection)
-            changed = ownership.changed_since(connection, self._generation)
-            loaded = revisions.load(connection, [revision_id for *_, revision_id in changed if revision_id])
-            for name, public, revision_id in changed:
-                if revision_id:
-                    self._pushed[name] = Skill(loaded[revision_id], public)
-                else:
+            since = 0 if anew else self._generation
+            rules = (Rules() if anew else self.rules).refreshed(connection)
+            changed = ownership.changed_since(connection, since)
+            held = {head.name: skill.revision for head in changed if (skill := self._held(head))}
+            loaded = revisions.load(
+                connection, [h.revision_id for h in changed if h.revision_id and h.name not in held]
+            )
+            self.trees.catch_up(connection, since)
+            if anew:
+                self._public_names &= (names := {head.name for head in changed})
+                for name in self._pushed.keys() - names:
+                    del self._pushed[name]
+            for name, public, revision_id, _ in changed:
+                if revision_id is None:
                     self._pushed.pop(name, None)
+                elif name not in held or self._pushed[name].public != public:
+                    self._pushed[name] = Skill(held.get(name) or loaded[revision_id], public)
                 (self._public_names.add if public else self._public_names.discard)(name)
-            self.trees.catch_up(connection, self._generation)
             before = self.rules if self.rules.generation >= 0 else rules
-            self._generation, self.rules = generation, rules
+            self._generation, self.rules = generation, before if rules == before else rules
             self._announce(before)
 
     def history(self, name: str) -> History | None:
@@ -121,6 +133,11 @@ class Registry:
     def findings(self, record: Record) -> tuple[Finding, ...]:
         with self._database.read() as connection:
             return revisions.findings(connection, record.id)
+
+    def _held(self, head: ownership.Head) -> Skill | None:
+        skill = self._pushed.get(head.name)
+        is_same = skill and (skill.revision.id, skill.revision.manifest.checksum) == (head.revision_id, head.checksum)
+        return skill if is_same else None
 
     def _take_folders(self, skills: Mapping[str, Skill]) -> None:
         with self._lock:

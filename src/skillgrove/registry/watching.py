@@ -1,4 +1,4 @@
-"""Following edits to served folders, and other processes' writes to the store, in a thread of its own."""
+"""Following edits to served folders, in a thread of its own."""
 
 import logging
 import os
@@ -80,7 +80,6 @@ class Watcher:
             stop_event=self._stop,
             ignore_permission_denied=True,
         ):
-            self._registry.catch_up()
             if events:
                 self._apply(path for _, path in events)
             replaced = self._identities() != watched

@@ -3,31 +3,34 @@
 import ipaddress
 import re
 import socket
-from collections.abc import Iterable
 from functools import lru_cache
 
 from skillgrove.errors import SkillgroveError
+from skillgrove.hosting import Hosting
 from skillgrove.packages.findings import excerpt
 
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::(?P<port>\d{1,5}))?")
 
 
 class HostRules:
-    def __init__(self, bound: str, hosts: Iterable[str], origins: Iterable[str]) -> None:
-        self.origins = [_origin_setting(origin) for origin in origins]
-        self._exposed = not is_loopback(bound)
-        self._names = {bound.lower(), *map(_host_setting, hosts)}
+    def __init__(self, hosting: Hosting) -> None:
+        self.origins = [_origin_setting(origin) for origin in hosting.allow_origin]
+        self.public_url = _public_url_setting(hosting.public_url) if hosting.public_url else None
+        self._own_origin = self.public_url and "/".join(self.public_url.split("/")[:3])
+        self._exposed = not is_loopback(hosting.host)
+        self._names = {hosting.host.lower(), *map(_host_setting, filter(None, [*hosting.allow_host, self._own_origin]))}
         if self._exposed:
             self._names.add(socket.gethostname().lower())
         self.check = lru_cache(maxsize=256)(self._check)
 
-    def _check(self, host: str, origin: str | None) -> None:
+    def _check(self, sent_host: bytes, sent_origin: bytes | None) -> None:
+        host, origin = sent_host.decode("latin-1"), sent_origin.decode("latin-1") if sent_origin else None
         name, port = _split(host)
         # Rebinding needs a name that the attacker controls, so a bare address is always the caller's own choice.
         if not (name in self._names or is_loopback(name) or (self._exposed and _address(name))):
-            hint = "If that is this server's name, start it with --allow-host NAME."
+            hint = "If that is this server's name, start it with --public-url URL or --allow-host NAME."
             raise SkillgroveError("host_not_allowed", f"This server does not answer to the host {excerpt(host)}.", hint)
-        if origin is None or origin.lower() in self.origins:
+        if origin is None or origin.lower() in (*self.origins, self._own_origin):
             return
         scheme, _, authority = origin.lower().partition("://")
         origin_name, origin_port = _split(authority)
@@ -69,3 +72,18 @@ def _origin_setting(text: str) -> str:
         hint = "Give a scheme and a host, such as https://app.example.com."
         raise SkillgroveError("invalid_setting", f"--allow-origin {text!r} is not an origin.", hint)
     return origin
+
+
+def _public_url_setting(text: str) -> str:
+    """As browsers spell it, so that it equals their `Origin`. People also paste the MCP endpoint."""
+    scheme, _, rest = text.strip().partition("://")
+    authority, slash, path = rest.partition("/")
+    scheme, path = scheme.lower(), (slash + path).rstrip("/").removesuffix("/mcp")
+    if (
+        scheme not in ("http", "https")
+        or _split(authority)[0] == "?"
+        or not re.fullmatch(r"(?:/[\w.~-]+)*", path, re.A)
+    ):
+        hint = "Give one such as https://skills.example.com, with no password or query in it."
+        raise SkillgroveError("invalid_setting", "--public-url is not an http:// or https:// address.", hint)
+    return f"{scheme}://{authority.lower().removesuffix(':443' if scheme == 'https' else ':80')}{path}"

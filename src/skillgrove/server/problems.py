@@ -4,6 +4,7 @@ from http import HTTPStatus
 
 import msgspec
 from starlette.responses import Response
+from starlette.types import Scope
 
 from skillgrove import api
 from skillgrove.errors import SkillgroveError
@@ -33,7 +34,8 @@ _CODES = {
     413: ("request_too_large", "package_too_large"),
     421: ("host_not_allowed",),
     422: ("binary_resource", "invalid_package", "scan_refused", "invalid_tree", "invalid_outcomes", "condition_failed"),
-    503: ("not_ready", "store_failed", "upstream_unavailable"),
+    429: ("rate_limited",),
+    503: ("not_ready", "store_failed", "upstream_unavailable", "catalog_unavailable", "issuer_unavailable"),
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes}
 _CHALLENGES = {
@@ -43,8 +45,12 @@ _CHALLENGES = {
 }
 
 
-def problem(error: SkillgroveError) -> Response:
-    status = HTTPStatus(_STATUSES.get(error.code, 500))
+def status_of(error: SkillgroveError) -> HTTPStatus:
+    return HTTPStatus(_STATUSES.get(error.code, 500))
+
+
+def problem(error: SkillgroveError, scope: Scope) -> Response:
+    status = status_of(error)
     document = api.Problem(
         type="about:blank",
         title=status.phrase,
@@ -58,4 +64,6 @@ def problem(error: SkillgroveError) -> Response:
     headers = {"cache-control": PRIVATE, "x-content-type-options": "nosniff"}
     if error.code in _CHALLENGES:
         headers["www-authenticate"] = _CHALLENGES[error.code]
+    if "retry_after" in error.details:
+        headers["retry-after"] = str(error.details["retry_after"])
     return Response(msgspec.json.encode(document), status.value, headers, MEDIA_TYPE)

@@ -3,10 +3,9 @@
 import asyncio
 import hashlib
 import os
-import signal
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -34,7 +33,9 @@ from skillgrove.registry.watching import Watcher
 from skillgrove.search.encoder import open_encoder
 from skillgrove.server import runs
 from skillgrove.server.runs import Run
+from skillgrove.sign_on import SignOn
 from skillgrove.storage.database import Database
+from skillgrove.storage.pulse import Pulse
 from skillgrove.upstreams.calls import Caller
 from skillgrove.upstreams.entries import OnChange
 from skillgrove.upstreams.gateway import Gateway, Notice
@@ -54,6 +55,9 @@ class Setup:
     models: Path | None = None
     on_change: OnChange = "approve"
     semantic_model: str | None = "off"
+    database: str | None = field(default=None, repr=False)
+    """A PostgreSQL URL. The data folder then holds only caches."""
+    sign_on: SignOn = field(default_factory=SignOn)
 
 
 class Reporter(Protocol):
@@ -66,6 +70,7 @@ class Service:
     setup: Setup
     report: Reporter
     database: Database
+    pulse: Pulse
     folders: ServedFolders
     registry: Registry
     watcher: Watcher
@@ -155,11 +160,15 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
         gateway.on_sighting = trees.refresh
         watcher = Watcher(folders, registry, trees, report.changed)
         cleanup.callback(watcher.stop)
-        authenticator = Authenticator(database)
+        pulse = cleanup.enter_context(closing(Pulse(database)))
+        authenticator = Authenticator(database, pulse, setup.sign_on)
+        pulse.on_accounts, pulse.on_content = authenticator.forget, registry.catch_up
+        pulse.start()
         yield Service(
             setup=setup,
             report=report,
             database=database,
+            pulse=pulse,
             folders=folders,
             registry=registry,
             watcher=watcher,
@@ -174,13 +183,6 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
             tree_publisher=TreePublisher(database, registry, trees, gateway, limits),
             moderator=Moderator(database, registry),
         )
-
-
-def stop_signals() -> list[signal.Signals]:
-    """A closed terminal is one of them, except under `nohup`."""
-    hang_up = getattr(signal, "SIGHUP", None)
-    is_heard = hang_up and signal.getsignal(hang_up) != signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([hang_up] if hang_up and is_heard else [])]
 
 
 def default_data_dir(roots: Sequence[str]) -> Path:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, bindparam, select
 
+from skillgrove.storage import generations
 from skillgrove.storage.tables import tokens, users
 
 _USER = [column.label(f"user {column.name}") for column in users.c]
@@ -63,7 +64,8 @@ class Token:
 
 
 def all_users(connection: Connection) -> list[User]:
-    return [User(*row) for row in connection.execute(select(users).order_by(users.c.name))]
+    """Sorted here, since each database has its own idea of order."""
+    return sorted((User(*row) for row in connection.execute(select(users))), key=lambda user: user.name)
 
 
 def find_user(connection: Connection, name: str) -> User | None:
@@ -78,6 +80,7 @@ def add_user(connection: Connection, name: str, role: str) -> User:
 
 def update_user(connection: Connection, user: User) -> None:
     connection.execute(users.update().where(users.c.id == user.id).values(role=user.role, disabled=user.disabled))
+    generations.advance_accounts(connection)
 
 
 def all_tokens(connection: Connection, user: str | None = None) -> list[Token]:
@@ -112,6 +115,7 @@ def add_token(connection: Connection, user: User, name: str, digest: str, grant:
 def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
     live = tokens.update().where(tokens.c.id.in_(ids), tokens.c.revoked_at.is_(None))
     connection.execute(live.values(revoked_at=int(time.time())))
+    generations.advance_accounts(connection)
 
 
 def _tokens(connection: Connection, query: Executable, **values: object) -> list[Token]:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -27,7 +27,7 @@ class Database:
             if not file.exists():
                 file.touch(mode=0o600)  # It holds private skills. SQLite gives its side files the same mode.
         except OSError as error:
-            raise self._failure(error.strerror) from error
+            raise self.failure(error.strerror) from error
         self._engine = create_engine(URL.create("sqlite", database=str(file)), hide_parameters=True, max_overflow=-1)
         event.listen(self._engine, "connect", _configure)
         # Before SQLite 3.51.3, two connections that write and checkpoint at once can corrupt a WAL database.
@@ -50,7 +50,7 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise self._failure(error.orig) from error
+            raise self.failure(error.orig) from error
 
     def lookup(self, query: Select[Any]) -> Callable[[object], Any]:
         """For a query of one value by one parameter, run so often that SQLAlchemy would be most of its cost."""
@@ -63,7 +63,7 @@ class Database:
                     cursor.execute(statement, (key,) if compiled.positional else {name: key})
                     return row[0] if (row := cursor.fetchone()) else None
             except self._engine.dialect.loaded_dbapi.Error as error:
-                raise self._failure(error) from error
+                raise self.failure(error) from error
 
         return value
 
@@ -75,6 +75,13 @@ class Database:
             yield connection
             connection.commit()
 
+    def watch(self, seconds: float, stop: threading.Event) -> Generator[Connection, None, None]:
+        """Gives a connection whenever the store may have changed, and at least that often."""
+        with self.read() as connection:
+            yield connection
+            while not stop.wait(seconds):
+                yield connection
+
     def empty_log(self) -> bool:
         """Old versions of pages stay in the write-ahead log until this. False if a long read prevented it."""
         with self._write_turn, self._write_lock, self.read() as connection:
@@ -84,7 +91,7 @@ class Database:
         with self._write_turn, self._write_lock:
             self._engine.dispose()
 
-    def _failure(self, cause: object) -> SkillgroveError:
+    def failure(self, cause: object) -> SkillgroveError:
         hint = f"Check the free space and permissions of {self.directory}, or give another --data-dir."
         return SkillgroveError("store_failed", f"The store cannot be used: {cause}.", hint)
 

@@ -1,8 +1,26 @@
 """The counters by which processes that share a store notice each other's writes."""
 
-from sqlalchemy import Connection, select
+from typing import NamedTuple
 
+from sqlalchemy import Connection, select, text
+
+from skillgrove.storage import migrations
 from skillgrove.storage.tables import store
+
+CHANNEL = "skillgrove"
+_MARKS = text("SELECT generation, accounts_generation, version_num FROM store, alembic_version")
+
+
+class Marks(NamedTuple):
+    content: int
+    accounts: int
+
+
+def marks(connection: Connection) -> Marks:
+    """Refuses a store that a newer release has migrated meanwhile: this one might not heed all that it says."""
+    content, accounts, version = connection.execute(_MARKS).one()
+    migrations.require_known(version)
+    return Marks(content, accounts)
 
 
 def current(connection: Connection) -> tuple[int, int]:
@@ -13,8 +31,20 @@ def current(connection: Connection) -> tuple[int, int]:
 
 def advance(connection: Connection, *, rules: bool = False) -> int:
     values = dict.fromkeys(["generation", "rules_generation"] if rules else ["generation"], store.c.generation + 1)
+    _notify(connection)
     return int(connection.execute(store.update().values(values).returning(store.c.generation)).scalar_one())
+
+
+def advance_accounts(connection: Connection) -> None:
+    """Make every process look its tokens up again."""
+    connection.execute(store.update().values(accounts_generation=store.c.accounts_generation + 1))
+    _notify(connection)
 
 
 def signing_key(connection: Connection) -> bytes:
     return bytes(connection.execute(select(store.c.signing_key)).scalar_one())
+
+
+def _notify(connection: Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"NOTIFY {CHANNEL}")  # Sent on commit.

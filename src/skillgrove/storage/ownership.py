@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -14,6 +15,15 @@ class Ownership:
     owner: str
     co_owners: tuple[str, ...]
     public: bool
+
+
+class Head(NamedTuple):
+    """A skill, with its newest revision that is not retired."""
+
+    name: str
+    public: bool
+    revision_id: int | None
+    checksum: str | None
 
 
 def load(connection: Connection, name: str) -> Ownership | None:
@@ -41,10 +51,10 @@ def touch(connection: Connection, name: str, *, rules: bool = False) -> None:
     connection.execute(skills.update().where(skills.c.name == name).values(generation=generation))
 
 
-def changed_since(connection: Connection, generation: int) -> list[tuple[str, bool, int | None]]:
-    """Each changed skill's name, whether it is public, and the id of its newest revision that is not retired."""
-    r = revisions.c
+def changed_since(connection: Connection, generation: int) -> list[Head]:
+    r = (candidates := revisions.alias()).c
     usable = r.author.is_not(None), r.yanked.is_(None), r.quarantined.is_(None), r.purged.is_(None)
-    newest = select(r.id).where(r.skill_id == skills.c.id, *usable).order_by(r.number.desc()).limit(1)
-    query = select(skills.c.name, skills.c.public, newest.scalar_subquery()).where(skills.c.generation > generation)
-    return [(name, public, revision_id) for name, public, revision_id in connection.execute(query)]
+    newest = select(r.id).select_from(candidates).where(r.skill_id == skills.c.id, *usable).order_by(r.number.desc())
+    joined = skills.outerjoin(revisions, revisions.c.id == newest.limit(1).correlate(skills).scalar_subquery())
+    query = select(skills.c.name, skills.c.public, revisions.c.id, revisions.c.checksum).select_from(joined)
+    return [Head(*row) for row in connection.execute(query.where(skills.c.generation > generation))]

@@ -161,6 +161,16 @@ tokens = Table(
     Column("trees", Text),  # None if it is not limited to any.
 )
 
+# Browsers that are signed in, and links that sign one in. Each stands for a token, and ends with it.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("kind", String(16), nullable=False),
+    Column("token_id", Integer, ForeignKey("tokens.id"), nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
 call_counts = Table(
     "call_counts",
     metadata,
@@ -193,7 +203,7 @@ waivers = Table(
 audit_events = Table(
     "audit_events",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     Column("at", BigInteger, nullable=False),
     Column("actor", Text, index=True),
     Column("token_id", Integer),
@@ -220,4 +230,5 @@ store = Table(
     Column("rules_generation", BigInteger, nullable=False),  # When waivers or blocked content last changed.
     Column("signing_key", LargeBinary, nullable=False),
     Column("tools_generation", BigInteger, nullable=False, server_default="0"),
+    Column("accounts_generation", BigInteger, nullable=False, server_default="0"),  # Tokens and users.
 )

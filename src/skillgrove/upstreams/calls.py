@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from mcp_types import SERVER_INFO_META_KEY
 
 from skillgrove.access import policy, quotas
 from skillgrove.access.audit import AuditLog
-from skillgrove.access.authentication import TRUST_SECONDS, as_it_stands
+from skillgrove.access.authentication import as_it_stands
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.storage.database import Database
@@ -22,6 +23,7 @@ from skillgrove.upstreams.upstream import Upstream
 
 __all__ = ["Caller", "ProgressFnT"]
 
+_RECHECK_SECONDS = 0.5
 _MAY_HAVE_RUN = "The call may have run, and was not sent again. Check its effect before you repeat it."
 _NOT_SENT = "The call was not sent. Try again shortly; `skillgrove tools status` tells an admin more."
 
@@ -30,6 +32,7 @@ class Caller:
     def __init__(self, gateway: Gateway, database: Database, audit_log: AuditLog) -> None:
         self.on_sent: Callable[[str, bool], None] = lambda *_: None
         """Called with the tool's name, and whether the call worked, for each that reached an upstream."""
+        self.outcomes: Counter[str] = Counter()
         self._gateway = gateway
         self._database = database
         self._audit_log = audit_log
@@ -57,6 +60,7 @@ class Caller:
         finally:
             milliseconds = round((time.monotonic() - started) * 1000)
             self._audit_log.record_soon(actor, "tool.call", tool.name, outcome=outcome, ms=milliseconds)
+            self.outcomes[outcome] += 1
             if call.sent_on:
                 self.on_sent(tool.name, outcome == "ok")
 
@@ -106,9 +110,8 @@ class _Call:
         # While this call waited, the upstream may have shown another definition, or the token been revoked.
         if (tool := self._vet(self._tool)) is not self._tool:
             tool.checker.check(self._arguments)
-        if self._actor.token and time.monotonic() - self._made_at > TRUST_SECONDS:
-            with self._database.read() as connection:
-                as_it_stands(connection, self._actor, "call")
+        if self._actor.token and time.monotonic() - self._made_at > _RECHECK_SECONDS:
+            await asyncio.to_thread(self._recheck)
         if token := self._uncharged:
             await asyncio.to_thread(quotas.charge, self._database, token)
             self._uncharged = None
@@ -126,6 +129,10 @@ class _Call:
         if isinstance(meta := result.get("_meta"), dict) and meta.pop(SERVER_INFO_META_KEY, None) and not meta:
             del result["_meta"]
         return upstream.masker.value(result) if result.get("isError") else result
+
+    def _recheck(self) -> None:
+        with self._database.read() as connection:
+            as_it_stands(connection, self._actor, "call")
 
     def _explained(self, upstream: Upstream, error: UpstreamError) -> SkillgroveError:
         subject = f"The upstream {upstream.prefix!r}"

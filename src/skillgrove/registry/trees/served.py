@@ -63,12 +63,18 @@ class TreeSet:
         return dict(sorted({**self._pushed, **self.from_folders}.items()))
 
     def catch_up(self, connection: Connection, since: int) -> None:
+        """From 0, it forgets all that it held."""
+        pushed = self._pushed.copy() if since else {}
         for name, standing in trees.standings(connection, since=since).items():
             if standing.removed:
-                self._pushed.pop(name, None)
+                pushed.pop(name, None)
             else:
                 release = load_release(connection, trees.history(connection, name, pushed=True)[0])
-                self._pushed[name] = ServedTree(release, standing.public, standing.owner)
+                pushed[name] = ServedTree(release, standing.public, standing.owner)
+        self._pushed = pushed
+        if not since:
+            with self._lock:
+                self._old.clear()
 
     def history(self, name: str, *, pushed: bool) -> list[TreeRecord]:
         """Newest first. Other folders may have used the same store and name."""

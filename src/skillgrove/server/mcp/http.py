@@ -14,7 +14,7 @@ from skillgrove.delivery.library import Library
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
 from skillgrove.server.bodies import again, read_body
-from skillgrove.server.gate import Caller, caller_of
+from skillgrove.server.caller import Caller, caller_of
 from skillgrove.server.mcp.questions import question_in, result_in
 from skillgrove.server.mcp.server import Asker, build_server
 from skillgrove.server.problems import PRIVATE

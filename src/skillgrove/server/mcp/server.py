@@ -18,6 +18,7 @@ from skillgrove.delivery.catalog import invalid_cursor
 from skillgrove.delivery.instructions import instructions
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
+from skillgrove.server.caller import caller_of
 from skillgrove.server.mcp import resources, tool_list, tools
 
 Context = ServerRequestContext[Any, Any]
@@ -145,11 +146,7 @@ def _stamped(result: dict[str, Any], ctx: Context) -> dict[str, Any]:
 
 
 def _base_url(ctx: Context) -> str:
-    """The address that the caller used. The gate has checked the host; a proxy that ends TLS states the scheme."""
-    if ctx.request is None:
-        return ""
-    headers = ctx.request.headers
-    return f"{'https' if headers.get('x-forwarded-proto', '').startswith('https') else 'http'}://{headers['host']}"
+    return caller_of(ctx.request.scope).base_url if ctx.request else ""
 
 
 def _one_page(params: _Paged) -> None:

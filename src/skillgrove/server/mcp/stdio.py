@@ -17,7 +17,8 @@ from skillgrove.server.mcp import tool_list
 from skillgrove.server.mcp.lines import Lines
 from skillgrove.server.mcp.server import Asker, build_server
 from skillgrove.server.replay import Replay
-from skillgrove.server.service import Service, stop_signals
+from skillgrove.server.service import Service
+from skillgrove.server.signals import stop_signals
 
 
 def run(service: Service, surface: Surface, tree: str | None) -> None:

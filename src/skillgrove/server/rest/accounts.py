@@ -11,7 +11,7 @@ from skillgrove.access import policy
 from skillgrove.access.people import Grant, People, Quota, Token, User
 from skillgrove.delivery.library import Library
 from skillgrove.packages.names import MAX_NUMBER
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Body, Text
 
 _DAY = 24 * 60 * 60

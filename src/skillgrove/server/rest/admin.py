@@ -12,7 +12,7 @@ from skillgrove.delivery.usage import KEPT_DAYS
 from skillgrove.delivery.view import Record
 from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.registry.moderation import Moderator, Waiver
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Name, Reason, Rev, Text
 
 _REVISION = "/skills/{name}/revisions/{rev}"

@@ -4,23 +4,23 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillgrove import __version__
-from skillgrove.api import Health, Problem
+from skillgrove.api import Problem
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.bodies import again, read_body
-from skillgrove.server.gate import Readiness
+from skillgrove.server.front import Front
 from skillgrove.server.problems import MEDIA_TYPE, problem
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest import (
     accounts,
     admin,
     distribution,
+    operations,
     publishing,
     revisions,
     skills,
@@ -38,7 +38,7 @@ _TOKEN_HEADERS = {
 }
 
 
-def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASGIApp:
+def build_rest(service: Service, replay: Replay, front: Front) -> ASGIApp:
     app = FastAPIOffline(
         title="Skillgrove",
         version=__version__,
@@ -55,6 +55,7 @@ def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASG
             SkillgroveError: _known_failure,
             RequestValidationError: _bad_request,
             HTTPException: _no_route,
+            Exception: _unknown_failure,
         },
     )
     for router in (
@@ -67,23 +68,9 @@ def build_rest(service: Service, replay: Replay, first_import: Readiness) -> ASG
         tools.routes(service.library),
         accounts.routes(service.people, service.library),
         admin.routes(service.moderator, service.audit_log, service.library),
+        operations.routes(service, front),
     ):
         app.include_router(router)
-
-    @app.get("/healthz", tags=["health"])
-    async def alive() -> Health:
-        """The process is alive."""
-        return {"status": "ok"}
-
-    @app.get("/readyz", tags=["health"])
-    async def readiness() -> Health:
-        """The served folders are imported. Until then the answer is 503."""
-        first_import.require()
-        return {"status": "ok"}
-
-    @app.get("/", include_in_schema=False)
-    async def front_page() -> Response:
-        return RedirectResponse("docs")
 
     _complete_openapi(app)
 
@@ -111,24 +98,32 @@ def _complete_openapi(app: FastAPI) -> None:
     app.openapi = complete  # type: ignore[method-assign]
 
 
-async def _known_failure(_: Request, error: SkillgroveError) -> Response:
-    return problem(error)
+async def _known_failure(request: Request, error: SkillgroveError) -> Response:
+    return problem(error, request.scope)
 
 
-async def _bad_request(_: Request, error: RequestValidationError) -> Response:
+async def _unknown_failure(_: Request, error: Exception) -> Response:
+    raise error  # The front logs it and answers, as it does for every other route.
+
+
+async def _bad_request(request: Request, error: RequestValidationError) -> Response:
     faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:10])
     is_not_json = error.errors()[0]["loc"] == ("body",) or error.errors()[0]["type"] == "json_invalid"
     hint = "Send a JSON object, with `Content-Type: application/json`." if is_not_json else "Correct that value."
     faults = faults.encode(errors="replace").decode()[:1000]
-    return problem(SkillgroveError("invalid_request", f"{faults}.", hint))
+    return problem(SkillgroveError("invalid_request", f"{faults}.", hint), request.scope)
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
     hint = "The REST routes are described at /docs. MCP is at /mcp."
     if error.status_code == 400:
-        return problem(SkillgroveError("invalid_request", "The body cannot be read.", "Send JSON, in UTF-8."))
+        return problem(
+            SkillgroveError("invalid_request", "The body cannot be read.", "Send JSON, in UTF-8."), request.scope
+        )
     if error.status_code != 405:
-        return problem(SkillgroveError("not_found", "There is no such route.", hint))
-    response = problem(SkillgroveError("method_not_allowed", f"This route does not take {request.method}.", hint))
+        return problem(SkillgroveError("not_found", "There is no such route.", hint), request.scope)
+    response = problem(
+        SkillgroveError("method_not_allowed", f"This route does not take {request.method}.", hint), request.scope
+    )
     response.headers.update(error.headers or {})
     return response

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillgrove.delivery.view import View
 from skillgrove.packages.package import File
-from skillgrove.server.gate import caller_of
+from skillgrove.server.caller import caller_of
 from skillgrove.server.problems import PRIVATE
 from skillgrove.server.replay import Answer, Replay, capture
 from skillgrove.server.rest.parameters import INERT

@@ -12,7 +12,7 @@ from skillgrove import api
 from skillgrove.delivery.library import Library
 from skillgrove.registry.publishing import Publisher, Push, Source
 from skillgrove.server.bodies import read_body
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Body, Name, Responses, Rev, Text
 from skillgrove.sources.git import without_credentials
 

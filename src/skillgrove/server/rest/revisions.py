@@ -9,7 +9,7 @@ from skillgrove.delivery import diffs, resources
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Record
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import file_read, json_read
 from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Name, Rev
 

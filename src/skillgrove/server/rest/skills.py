@@ -9,7 +9,7 @@ from skillgrove import api
 from skillgrove.delivery import bundles, resources
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import etag_of, json_read
 from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Name, PageSize, Resource, Words
 

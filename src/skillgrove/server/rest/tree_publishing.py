@@ -15,7 +15,7 @@ from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.registry.trees.pinning import TreeReceipt
 from skillgrove.registry.trees.publishing import TreePublisher
 from skillgrove.server.bodies import read_body
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Body, Responses, Text
 
 Name = Annotated[str, Path(alias="tree", description="The tree's name.")]

@@ -9,7 +9,7 @@ from skillgrove import api
 from skillgrove.delivery import resources, tree_reports, trees
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import SHORT_WAIT, View
-from skillgrove.server.gate import actor_of
+from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import file_read, json_read
 from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Body, Resource, TreeName
 

@@ -1,0 +1,36 @@
+"""For whoever runs the server: probes and metrics."""
+
+from fastapi import APIRouter, Request, Response
+
+from skillgrove.access import policy
+from skillgrove.api import Health
+from skillgrove.server.caller import actor_of
+from skillgrove.server.front import Front
+from skillgrove.server.rest.parameters import Responses
+from skillgrove.server.service import Service
+
+_TEXT: Responses = {200: {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+
+
+def routes(service: Service, front: Front) -> APIRouter:
+    router = APIRouter(tags=["health"])
+
+    @router.get("/healthz")
+    async def alive() -> Health:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @router.get("/readyz")
+    async def readiness() -> Health:
+        """503 until the served folders are imported, while the store cannot be reached, and once it is stopping."""
+        front.readiness.require()
+        await service.pulse.confirm()
+        return {"status": "ok"}
+
+    @router.get("/metrics", response_class=Response, responses=_TEXT)
+    async def metrics(request: Request) -> Response:
+        """In Prometheus's text format, for admins or the server's metrics token."""
+        policy.require(actor_of(request), "admin")
+        return front.metrics.response()
+
+    return router
