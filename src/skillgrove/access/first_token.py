@@ -21,7 +21,7 @@ def admin_token_file(database: Database) -> Path:
     return database.directory / "skillgrove.admin-token"
 
 
-def ensure_admin_token(database: Database, supplied: str | None) -> str:
+def ensure_admin_token(database: Database, supplied: str | None) -> str | None:
     """The supplied token, else the saved one, else a new one. A different one replaces the last."""
     file = admin_token_file(database)
     with database.write() as connection:

@@ -84,10 +84,13 @@ def serve(
 
 
 @contextmanager
-def _saved_login(url: str, token: str) -> Iterator[None]:
+def _saved_login(url: str, token: str | None) -> Iterator[None]:
     """While the server runs, other commands on this machine find it and its token."""
     from skillgrove.client import logins
 
+    if token is None:
+        yield
+        return
     try:
         with logins.editing() as saved:
             saved.running.pop(url, None)  # So that it goes last.

@@ -143,7 +143,7 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
     limits = setup.limits
     models: FollowedFile[Models] = FollowedFile(setup.models, read_models, {})
     with ExitStack() as cleanup:
-        database = cleanup.enter_context(closing(Database(setup.data_dir)))
+        database = cleanup.enter_context(closing(Database(setup.data_dir, setup.database)))
         audit_log = cleanup.enter_context(closing(AuditLog(database)))
         gateway = Gateway(database, setup.mcp_config, limits, setup.on_change)
         gateway.on_notice = report.notice

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 class Database:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, url: str | None = None) -> None:
         self.directory = directory
         file = directory / "skillgrove.db"
         try:
