@@ -2,15 +2,17 @@
 
 import asyncio
 import hashlib
-import math
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from skillgrove.access import policy
+from skillgrove.access.oidc.signing_on import SigningOn
+from skillgrove.access.oidc.verifying import is_jwt, refusal
 from skillgrove.access.policy import Actor
 from skillgrove.sign_on import SignOn
 from skillgrove.storage import accounts
@@ -44,7 +46,8 @@ def writing(database: Database, actor: Actor, scope: str) -> Iterator[tuple[Conn
 
 def as_it_stands(connection: Connection, actor: Actor, scope: str) -> Actor:
     if actor.token:
-        actor = policy.actor_for(accounts.token_with_id(connection, actor.token.id), time.time())
+        now = policy.actor_for(accounts.token_with_id(connection, actor.token.id), time.time())
+        actor = replace(now, scopes=now.scopes & actor.scopes)  # A JWT may have less than the token that stands for it.
     policy.require(actor, scope)
     return actor
 
@@ -58,7 +61,13 @@ class Authenticator:
     def __init__(self, database: Database, pulse: Pulse, sign_on: SignOn) -> None:
         self._database = database
         self._pulse = pulse
+        self.signing_on = SigningOn(database, sign_on, self.forget) if sign_on.issuer else None
+        self.browser = self.signing_on.browser if self.signing_on else None
         self.forget()
+
+    async def follow_keys(self) -> None:
+        if self.signing_on:
+            await self.signing_on.keys.follow()
 
     def forget(self) -> None:
         """Call it after committing any change to a token or a user. The pulse does, for other processes' changes."""
@@ -69,15 +78,23 @@ class Authenticator:
         known = self._recent.get(hashlib.sha256(secret.encode()).digest())
         return known[0] if known and time.time() < known[1] and self._pulse.is_current else None
 
-    async def identify(self, secret: str) -> Actor:
+    async def identify(self, secret: str, own_urls: Sequence[str] | None = None) -> Actor:
+        """The provider's JWTs are taken only with `own_urls`, the addresses that they may be issued for."""
         await self._pulse.confirm()
         # Held before the query: a row read just ahead of a revocation then lands in the cache that is thrown away.
         recent, digest = self._recent, digest_of(secret)
         token = await asyncio.to_thread(self._look_up, digest)
-        actor = policy.actor_for(token, time.time())
+        if token or not self.signing_on or own_urls is None or secret.startswith("sgv_"):
+            actor = policy.actor_for(token, time.time())
+            until = policy.good_until(token) if token else 0
+        elif is_jwt(secret):
+            actor, until = await self.signing_on.identify(secret, digest, own_urls)
+        else:
+            hint = "Check that any variable in it was expanded, and that the provider issues JWTs for this server."
+            raise refusal("is neither one of this server's nor a JWT", hint)
         if len(recent) >= _MOST_RECENT:
             recent.clear()
-        recent[bytes.fromhex(digest)] = actor, (token and token.expires_at) or math.inf
+        recent[bytes.fromhex(digest)] = actor, until
         return actor
 
     def _look_up(self, digest: str) -> Token | None:

@@ -10,9 +10,11 @@ from sqlalchemy import Connection
 
 from skillgrove.access import audit, policy
 from skillgrove.access.authentication import Authenticator, digest_of, new_secret, writing
+from skillgrove.access.oidc import enrolment, linking
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
+from skillgrove.sign_on import SignOn
 from skillgrove.storage import accounts
 from skillgrove.storage.accounts import Grant, Quota, Token, User
 from skillgrove.storage.database import Database
@@ -21,7 +23,6 @@ __all__ = ["Grant", "People", "Quota", "Token", "User", "require_user"]
 
 _USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,127}")
 _TOKEN_NAME = re.compile(r"[\w.@+-]{1,64}")
-_MAX_LIVE_TOKENS = 1000
 
 
 def require_user(connection: Connection, name: str) -> User:
@@ -53,14 +54,32 @@ class People:
             audit.record(connection, actor, "user.add", name, role=role)
             return accounts.add_user(connection, name, role)
 
-    def update_user(self, actor: Actor, name: str, role: str | None, disabled: bool | None) -> User:
+    def update_user(
+        self,
+        actor: Actor,
+        name: str,
+        role: str | None,
+        disabled: bool | None,
+        subject: str | None = None,
+        may_call: bool | None = None,
+    ) -> User:
+        """None leaves a thing as it is. An empty `subject` takes the user off single sign-on."""
+        settings = self._authenticator.signing_on.settings if self._authenticator.signing_on else SignOn()
         with self._change(actor, "admin") as (connection, actor):
-            before = require_user(connection, name)
-            user = replace(before, role=role or before.role, disabled=before.disabled if disabled is None else disabled)
+            user = before = require_user(connection, name)
+            if subject is not None:
+                user = linking.link(connection, actor, user, subject.strip(), settings)
+            user = linking.with_rights(user, role, may_call, settings)
+            user = replace(user, disabled=user.disabled if disabled is None else disabled)
             if user != before:
                 policy.require_changeable(before)
-                accounts.update_user(connection, user)
-                audit.record(connection, actor, "user.update", user.name, role=user.role, disabled=user.disabled)
+                enrolment.save(connection, user)
+                details: dict[str, object] = {"role": user.role, "disabled": user.disabled}
+                if known := user.identity:
+                    details |= {"subject": known.subject, "call": known.may_call}
+                elif before.identity:
+                    details["subject"] = None
+                audit.record(connection, actor, "user.update", user.name, **details)
         return user
 
     def tokens(self, actor: Actor) -> list[Token]:
@@ -77,10 +96,7 @@ class People:
                 raise SkillgroveError("invalid_request", f"{excerpt(name)} cannot be a token's name.", hint)
             holder = require_user(connection, policy.require_token_for(actor, user and user.lower()))
             grant = policy.grant(actor, holder, asked)
-            live = [t for t in accounts.all_tokens(connection, holder.name) if policy.token_state(t, now) == "active"]
-            if len(live) >= _MAX_LIVE_TOKENS:
-                message = f"{holder.name} has reached the limit of {_MAX_LIVE_TOKENS:,} tokens."
-                raise SkillgroveError("forbidden", message, "Revoke those that are not in use.")
+            policy.require_room(holder, accounts.all_tokens(connection, holder.name), now)
             token = accounts.add_token(connection, holder, name, digest_of(secret), grant)
             details = {"id": token.id, "name": name, "scopes": sorted(token.scopes), "expires_at": token.expires_at}
             bounds = {"quota": token.quota, "trees": token.trees and sorted(token.trees)}

@@ -1,5 +1,6 @@
 """Every access decision. Whatever is not allowed here is refused."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,10 @@ from skillgrove.storage.ownership import Ownership
 
 ALL_SCOPES = frozenset({"read", "call", "publish", "admin"})
 BUILT_IN_ADMIN = "admin"
+SIGN_ON = "single sign-on"
+"""The name of a token that stands for a sign-on. No other can have it: the API allows no spaces in one."""
+_MAX_LIVE_TOKENS = 1000
+_TREE_SCOPES = frozenset({"read", "call"})
 # `call` comes with no role: upstream calls run on the operator's credentials, so an admin grants it token by token.
 _ROLE_SCOPES = {
     "reader": frozenset({"read"}),
@@ -55,9 +60,17 @@ def actor_for(token: Token | None, now: float) -> Actor:
     if token is None:
         hint = "Check it, and that any variable in it was expanded. Public skills need no token at all."
         raise SkillgroveError("invalid_token", "The token is not valid on this server.", hint)
-    if (state := token_state(token, now)) != "active":
+    if (state := token_state(token, now)) == "lapsed":
+        message = "The token has lapsed: the sign-on provider has not vouched for its user lately."
+        raise SkillgroveError("invalid_token", message, "Sign in through the provider, and it will work again.")
+    if state == "disabled" and token.name == SIGN_ON:
+        raise SkillgroveError("invalid_token", f"The user {token.user.name} is disabled.", "Ask an admin.")
+    if state != "active":
         raise SkillgroveError("invalid_token", f"The token is {state}.", "Ask an admin for a new one.")
-    return Actor(token, _with_implied(token.scopes) & _ceiling(token.user))
+    scopes = _with_implied(token.scopes) & _ceiling(token.user)
+    # If such a token has `call`, an admin who signs on gave it to themselves.
+    is_self_made = token.parent_id is not None and token.name != SIGN_ON
+    return Actor(token, scopes - {"call"} if is_self_made and token.user.role != "admin" else scopes)
 
 
 def token_state(token: Token, now: float) -> str:
@@ -65,7 +78,20 @@ def token_state(token: Token, now: float) -> str:
         return "revoked"
     if token.expires_at is not None and token.expires_at <= now:
         return "expired"
-    return "disabled" if token.user.disabled else "active"
+    if token.user.disabled:
+        return "disabled"
+    return "lapsed" if token.user.identity and token.user.identity.vouched_until <= now else "active"
+
+
+def good_until(token: Token) -> float:
+    """When time alone ends it."""
+    identity = token.user.identity
+    return min(token.expires_at or math.inf, identity.vouched_until if identity else math.inf)
+
+
+def sign_on_scopes(role: str, *, may_call: bool, trees: frozenset[str] | None) -> frozenset[str]:
+    scopes = _ROLE_SCOPES[role] | {"call"} if may_call else _ROLE_SCOPES[role]
+    return scopes & _TREE_SCOPES if trees else scopes
 
 
 # Reading
@@ -129,6 +155,12 @@ def require_entry(actor: Actor, *, anything_public: bool) -> None:
     """A forgotten token must not look like an empty library."""
     if not (anything_public or "read" in actor.scopes):
         raise _token_required("This server has nothing public, so it needs a token.")
+
+
+def require_sign_on(actor: Actor) -> None:
+    """For MCP, where a provider is configured. A client signs in only when it is refused."""
+    if actor.token is None:
+        raise _token_required("This server's MCP endpoints need a token. An MCP client can sign in by itself.")
 
 
 def require_token_for_tree(actor: Actor) -> None:
@@ -197,7 +229,10 @@ def require_token_for(actor: Actor, user: str | None) -> str:
 
 
 def grant(actor: Actor, holder: User, asked: Grant) -> Grant:
-    """What a new token may be. Unless an admin makes it, it is no stronger than its maker and ends with it."""
+    """What a new token may be. Unless an admin makes it, it is no stronger than its maker and ends with it.
+
+    An admin who signs on may lose that role at the provider, so what they make for themselves ends likewise.
+    """
     maker = require_scope(actor, "read")
     wanted = frozenset({"read", *asked.scopes})
     is_admin = "admin" in actor.scopes
@@ -208,15 +243,21 @@ def grant(actor: Actor, holder: User, asked: Grant) -> Grant:
         message = f"{holder.name} is a {holder.role}, so their tokens cannot have the {min(excess)!r} scope."
         raise SkillgroveError("forbidden", message, "Change their role first, or leave that scope out.")
     asked = replace(asked, trees=asked.trees or maker.trees)
-    if asked.trees and (excess := wanted - {"read", "call"}):
+    if asked.trees and (excess := wanted - _TREE_SCOPES):
         message = f"A token that is limited to trees cannot have the {min(excess)!r} scope."
         raise SkillgroveError("forbidden", message, "Make a separate token for that.")
     if maker.trees and not maker.trees.issuperset(asked.trees or ()):
         raise SkillgroveError("forbidden", "This token cannot grant a tree that it lacks.", "Ask an admin.")
-    if is_admin:
+    if is_admin and not (holder.identity and holder.id == maker.user.id):
         return replace(asked, scopes=wanted)
     expires_at = min(filter(None, (asked.expires_at, maker.expires_at)), default=None)
     return replace(asked, scopes=wanted, expires_at=expires_at, parent_id=maker.id)
+
+
+def require_room(holder: User, tokens: Sequence[Token], now: float) -> None:
+    if sum(token_state(token, now) in ("active", "lapsed", "disabled") for token in tokens) >= _MAX_LIVE_TOKENS:
+        message = f"{holder.name} has reached the limit of {_MAX_LIVE_TOKENS:,} tokens."
+        raise SkillgroveError("forbidden", message, "Revoke those that are not in use.")
 
 
 def manageable(actor: Actor, tokens: Sequence[Token]) -> list[Token]:

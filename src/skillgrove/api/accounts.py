@@ -8,11 +8,21 @@ Role = Literal["reader", "publisher", "admin"]
 Scope = Literal["read", "call", "publish", "admin"]
 
 
+class UserSignOn(TypedDict):
+    """All the user's tokens stop at `lapses_at`, unless they sign in again."""
+
+    issuer: str
+    subject: str
+    call: bool
+    lapses_at: str
+
+
 class User(TypedDict):
     name: str
     role: str
     disabled: bool
     created_at: str
+    sign_on: UserSignOn | None
 
 
 class UserList(TypedDict):
@@ -20,7 +30,7 @@ class UserList(TypedDict):
 
 
 class Token(TypedDict):
-    """`state` is active, revoked, expired, or disabled with its user. `made_by` is the token that it ends with."""
+    """`state` is active, revoked, expired, or disabled or lapsed with its user. It ends with the token `made_by`."""
 
     id: int
     name: str

@@ -80,6 +80,8 @@ def set_user(
     *,
     role: api.Role | None = None,
     disable: Annotated[bool | None, Parameter(negative="--enable")] = None,
+    subject: Annotated[str | None, Parameter(allow_config=False)] = None,
+    call: Annotated[bool | None, Parameter(negative="--no-call", allow_config=False)] = None,
     json: Json = False,
     server: Server = DEFAULT_SERVER,
 ) -> None:
@@ -89,9 +91,11 @@ def set_user(
         name: The user's name.
         role: Their new role.
         disable: Refuse all their tokens, or accept them again.
+        subject: Move them to single sign-on, as this person at the provider. An empty one moves them back.
+        call: Let them call upstream tools when they come through single sign-on.
     """
     with server.client() as client:
-        user = client.change_user(name, role, disable)
+        user = client.change_user(name, role=role, disabled=disable, subject=subject, call=call)
     _users([user], user if json else None)
 
 
@@ -181,7 +185,12 @@ def _identity(url: str, identity: api.Identity, *, json: bool) -> None:
 def _users(users: list[api.User], as_json: object) -> None:
     if as_json:
         return say_json(as_json)
-    return table([(user["name"], user["role"], "disabled" * user["disabled"]) for user in users])
+    return table([(u["name"], u["role"], "disabled" * u["disabled"], _sign_on(u)) for u in users], clip=False)
+
+
+def _sign_on(user: api.User) -> str:
+    known = user["sign_on"]
+    return f"signs on as {known['subject']}{', may call' * known['call']}" if known else ""
 
 
 def _tokens(tokens: list[api.Token], *, json: bool) -> None:

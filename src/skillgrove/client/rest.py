@@ -77,8 +77,8 @@ class Client(Connection):
     def add_user(self, name: str, role: str) -> api.User:
         return self.call("POST", "/v1/users", api.User, {"name": name, "role": role})
 
-    def change_user(self, name: str, role: str | None, disabled: bool | None) -> api.User:
-        return self.call("PATCH", f"/v1/users/{quote(name, safe='')}", api.User, {"role": role, "disabled": disabled})
+    def change_user(self, name: str, **change: object) -> api.User:
+        return self.call("PATCH", f"/v1/users/{quote(name, safe='')}", api.User, change)
 
     def tokens(self) -> list[api.Token]:
         return self.call("GET", "/v1/tokens", api.TokenList)["data"]

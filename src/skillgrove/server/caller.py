@@ -19,6 +19,8 @@ class Caller:
     public_url: str | None
     actor: Actor = ANONYMOUS
     """The gate sets it."""
+    sign_on_scopes: str | None = None
+    """What to ask the sign-on provider for, if there is one. The gate sets it."""
 
     @property
     def base_url(self) -> str:

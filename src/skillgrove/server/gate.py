@@ -2,9 +2,12 @@
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skillgrove.access import policy
 from skillgrove.access.authentication import Authenticator
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.caller import caller_of
+from skillgrove.server.problems import RESOURCE_METADATA, is_mcp
+from skillgrove.server.protected_resource import metadata, own_urls
 from skillgrove.server.readiness import PROBES, Readiness
 from skillgrove.server.throttle import Throttle
 
@@ -15,19 +18,28 @@ class Gate:
         self._authenticator = authenticator
         self._readiness = readiness
         self._throttle = throttle
+        self._signing_on = authenticator.signing_on
+        self._scopes = self._signing_on.settings.scopes if self._signing_on else []
+        self._stated_scopes = " ".join(self._scopes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        caller = caller_of(scope)
+        caller, tokens = caller_of(scope), self._authenticator
+        if self._signing_on:
+            caller.sign_on_scopes = self._stated_scopes
+            if scope["path"].startswith(RESOURCE_METADATA):  # Also for a client that still sends its expired token.
+                return await metadata(scope, self._signing_on.keys.issuer, self._scopes)(scope, receive, send)
         try:
             for secret in caller.secrets():
-                caller.actor = self._authenticator.recall(secret) or await self._authenticator.identify(secret)
+                caller.actor = tokens.recall(secret) or await tokens.identify(secret, own_urls(scope))
         except SkillgroveError as error:
-            if error.code == "invalid_token":
+            if error.code in ("invalid_token", "forbidden", "issuer_unavailable"):
                 self._throttle.charge(scope)
             raise
         if caller.actor.token is None:
             self._throttle.charge(scope)
+            if self._signing_on and is_mcp(scope["path"]):
+                policy.require_sign_on(caller.actor)
         # Half a library would look like a whole one, so early callers wait for the first import.
         if not self._readiness.ready and scope["path"] not in PROBES:
             await self._readiness.wait()
-        await self._app(scope, receive, send)
+        return await self._app(scope, receive, send)

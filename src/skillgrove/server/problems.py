@@ -1,6 +1,7 @@
 """Errors over HTTP, as RFC 9457 documents."""
 
 from http import HTTPStatus
+from urllib.parse import quote
 
 import msgspec
 from starlette.responses import Response
@@ -9,12 +10,14 @@ from starlette.types import Scope
 from skillgrove import api
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import PackageRefusedError
+from skillgrove.server.caller import caller_of
 
 MEDIA_TYPE = "application/problem+json"
 PRIVATE = "private, no-store"
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 _CODES = {
-    400: ("invalid_request", "invalid_cursor", "ambiguous_tool"),
+    400: ("invalid_request", "invalid_cursor", "ambiguous_tool", "sign_in_failed"),
     401: ("token_required", "invalid_token"),
     403: ("origin_not_allowed", "insufficient_scope", "not_owner", "forbidden"),
     404: (
@@ -45,6 +48,10 @@ _CHALLENGES = {
 }
 
 
+def is_mcp(path: str) -> bool:
+    return path == "/mcp" or path.startswith("/mcp/")
+
+
 def status_of(error: SkillgroveError) -> HTTPStatus:
     return HTTPStatus(_STATUSES.get(error.code, 500))
 
@@ -63,7 +70,17 @@ def problem(error: SkillgroveError, scope: Scope) -> Response:
         document["findings"] = [api.finding(finding) for finding in error.findings]
     headers = {"cache-control": PRIVATE, "x-content-type-options": "nosniff"}
     if error.code in _CHALLENGES:
-        headers["www-authenticate"] = _CHALLENGES[error.code]
+        headers["www-authenticate"] = _CHALLENGES[error.code] + _where_to_sign_in(scope, status)
     if "retry_after" in error.details:
         headers["retry-after"] = str(error.details["retry_after"])
     return Response(msgspec.json.encode(document), status.value, headers, MEDIA_TYPE)
+
+
+def _where_to_sign_in(scope: Scope, status: HTTPStatus) -> str:
+    caller = caller_of(scope)
+    if caller.sign_on_scopes is None:
+        return ""
+    endpoint = quote(scope["path"][:200], safe="/@") if is_mcp(scope["path"]) else "/mcp"
+    # Rights follow from groups, so after a 403 there is no further scope to ask the provider for.
+    scopes = f', scope="{caller.sign_on_scopes}"' if caller.sign_on_scopes and status == 401 else ""
+    return f', resource_metadata="{caller.base_url}{RESOURCE_METADATA}{endpoint}"{scopes}'

@@ -93,10 +93,8 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """What goes on in the event loop, beside requests."""
         async with self.gateway.running():
-            chores = [
-                asyncio.create_task(chore)
-                for chore in (self._follow_models(), self._keep_record(), self._prune_usage())
-            ]
+            work = self._follow_models(), self._keep_record(), self._prune_usage(), self.authenticator.follow_keys()
+            chores = [asyncio.create_task(chore) for chore in work]
             try:
                 yield
             finally:

@@ -1,19 +1,37 @@
-"""Users, and the hashes of their tokens."""
+"""Users, who they are at a sign-on provider, and the hashes of their tokens."""
 
 import json
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Executable, bindparam, select
 
 from skillgrove.storage import generations
-from skillgrove.storage.tables import tokens, users
+from skillgrove.storage.tables import identities, tokens, users
 
-_USER = [column.label(f"user {column.name}") for column in users.c]
-_ALL = select(*_USER, tokens).join_from(tokens, users).order_by(tokens.c.id)
+_USER = [column.label(f"user {column.name}") for column in (*users.c, *identities.c)]
+_USERS = select(*_USER).outerjoin_from(users, identities)
+_ALL = select(*_USER, tokens).select_from(tokens.join(users).outerjoin(identities)).order_by(tokens.c.id)
+_WITH_IDENTITY = _USERS.where(identities.c.issuer == bindparam("issuer"), identities.c.subject == bindparam("subject"))
+_NAMED = _ALL.where(tokens.c.user_id == bindparam("user"), tokens.c.name == bindparam("name"))
 _WITH_DIGEST = _ALL.where(tokens.c.digest == bindparam("digest"))
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Who a user is at a sign-on provider, and its latest word on them."""
+
+    issuer: str
+    subject: str
+    vouched_until: int
+    """When all their tokens lapse, unless they sign in again."""
+    stated_at: int = 0
+    may_call: bool = False
+    role_mapped: bool = False
+    """Whether groups gave it, and not an admin. Likewise the next."""
+    call_mapped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +41,7 @@ class User:
     role: str
     disabled: bool
     created_at: int
+    identity: Identity | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +84,17 @@ class Token:
 
 def all_users(connection: Connection) -> list[User]:
     """Sorted here, since each database has its own idea of order."""
-    return sorted((User(*row) for row in connection.execute(select(users))), key=lambda user: user.name)
+    return sorted(map(_user, connection.execute(_USERS)), key=lambda user: user.name)
 
 
 def find_user(connection: Connection, name: str) -> User | None:
-    row = connection.execute(select(users).where(users.c.name == name)).first()
-    return User(*row) if row else None
+    row = connection.execute(_USERS.where(users.c.name == name)).first()
+    return _user(row) if row else None
+
+
+def user_with_identity(connection: Connection, issuer: str, subject: str) -> User | None:
+    row = connection.execute(_WITH_IDENTITY, {"issuer": issuer, "subject": subject}).first()
+    return _user(row) if row else None
 
 
 def add_user(connection: Connection, name: str, role: str) -> User:
@@ -80,12 +104,24 @@ def add_user(connection: Connection, name: str, role: str) -> User:
 
 def update_user(connection: Connection, user: User) -> None:
     connection.execute(users.update().where(users.c.id == user.id).values(role=user.role, disabled=user.disabled))
+    save_identity(connection, user)
     generations.advance_accounts(connection)
+
+
+def save_identity(connection: Connection, user: User) -> None:
+    """Other processes are not told, so alone it is only for a change that takes nothing away."""
+    connection.execute(identities.delete().where(identities.c.user_id == user.id))
+    if user.identity:
+        connection.execute(identities.insert(), {"user_id": user.id, **asdict(user.identity)})
 
 
 def all_tokens(connection: Connection, user: str | None = None) -> list[Token]:
     """Oldest first, so a token comes after the one that made it."""
     return _tokens(connection, _ALL.where(users.c.name == user) if user else _ALL)
+
+
+def tokens_named(connection: Connection, user: User, name: str) -> list[Token]:
+    return _tokens(connection, _NAMED, user=user.id, name=name)
 
 
 def token_with_digest(connection: Connection, digest: str) -> Token | None:
@@ -112,6 +148,11 @@ def add_token(connection: Connection, user: User, name: str, digest: str, grant:
     return _token(connection.execute(insert.returning(tokens)).one(), user)
 
 
+def set_scopes(connection: Connection, token: Token, scopes: frozenset[str]) -> None:
+    connection.execute(tokens.update().where(tokens.c.id == token.id).values(scopes=json.dumps(sorted(scopes))))
+    generations.advance_accounts(connection)
+
+
 def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
     live = tokens.update().where(tokens.c.id.in_(ids), tokens.c.revoked_at.is_(None))
     connection.execute(live.values(revoked_at=int(time.time())))
@@ -119,7 +160,12 @@ def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
 
 
 def _tokens(connection: Connection, query: Executable, **values: object) -> list[Token]:
-    return [_token(row, User(*row[: len(_USER)])) for row in connection.execute(query, values)]
+    return [_token(row, _user(row[: len(_USER)])) for row in connection.execute(query, values)]
+
+
+def _user(row: Sequence[Any]) -> User:
+    user_id, name, role, disabled, created_at, linked, *identity = row
+    return User(user_id, name, role, disabled, created_at, None if linked is None else Identity(*identity))
 
 
 def _token(row: Any, user: User) -> Token:

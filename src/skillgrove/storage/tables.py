@@ -144,11 +144,25 @@ users = Table(
     Column("created_at", BigInteger, nullable=False),
 )
 
+identities = Table(
+    "identities",
+    metadata,
+    Column("user_id", Integer, ForeignKey("users.id"), primary_key=True, autoincrement=False),
+    Column("issuer", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("vouched_until", BigInteger, nullable=False),
+    Column("stated_at", BigInteger, nullable=False),
+    Column("may_call", Boolean, nullable=False),
+    Column("role_mapped", Boolean, nullable=False),
+    Column("call_mapped", Boolean, nullable=False),
+    UniqueConstraint("issuer", "subject"),
+)
+
 tokens = Table(
     "tokens",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("user_id", Integer, ForeignKey("users.id"), nullable=False),
+    Column("user_id", Integer, ForeignKey("users.id"), nullable=False, index=True),
     Column("parent_id", Integer, ForeignKey("tokens.id")),  # Revoking that token revokes this one.
     Column("name", Text, nullable=False),
     Column("digest", String(64), nullable=False, unique=True),

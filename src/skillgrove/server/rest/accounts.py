@@ -26,6 +26,8 @@ class NewUser(Body):
 class UserChange(Body):
     role: api.Role | None = None
     disabled: bool | None = None
+    subject: Annotated[Text | None, Field(description="Who they are at the sign-on provider; empty for nobody.")] = None
+    call: Annotated[bool | None, Field(description="Whether their sign-on may call upstream tools.")] = None
 
 
 class TokenRequest(Body):
@@ -65,7 +67,8 @@ def routes(people: People, library: Library) -> APIRouter:
     @router.patch("/users/{user}")
     def change_user(request: Request, user: str, change: UserChange) -> api.User:
         """For admins. It applies at once to all the user's tokens."""
-        return _user(people.update_user(actor_of(request), user, change.role, change.disabled))
+        actor = actor_of(request)
+        return _user(people.update_user(actor, user, change.role, change.disabled, change.subject, change.call))
 
     @router.get("/tokens")
     def list_tokens(request: Request) -> api.TokenList:
@@ -92,7 +95,12 @@ def routes(people: People, library: Library) -> APIRouter:
 
 
 def _user(user: User) -> api.User:
-    return api.User(name=user.name, role=user.role, disabled=user.disabled, created_at=api.timestamp(user.created_at))
+    sign_on = None
+    if known := user.identity:
+        lapses_at = api.timestamp(known.vouched_until or known.stated_at)
+        sign_on = api.UserSignOn(issuer=known.issuer, subject=known.subject, call=known.may_call, lapses_at=lapses_at)
+    created_at = api.timestamp(user.created_at)
+    return api.User(name=user.name, role=user.role, disabled=user.disabled, created_at=created_at, sign_on=sign_on)
 
 
 def _token(token: Token) -> api.Token:

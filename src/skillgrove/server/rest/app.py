@@ -15,6 +15,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.server.bodies import again, read_body
 from skillgrove.server.front import Front
 from skillgrove.server.problems import MEDIA_TYPE, problem
+from skillgrove.server.protected_resource import require_address
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest import (
     accounts,
@@ -39,6 +40,7 @@ _TOKEN_HEADERS = {
 
 
 def build_rest(service: Service, replay: Replay, front: Front) -> ASGIApp:
+    require_address(service.setup.sign_on, front)
     app = FastAPIOffline(
         title="Skillgrove",
         version=__version__,
