@@ -1,6 +1,6 @@
 """Skills and their revisions."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -11,6 +11,8 @@ Status = Literal["active", "yanked", "quarantined", "purged"]
 
 
 class SkillSummary(TypedDict):
+    """`user_only` is there, and true, if its author set disable-model-invocation."""
+
     name: str
     description: str
     surfaces: list[Surface]
@@ -19,15 +21,20 @@ class SkillSummary(TypedDict):
     resources: list[str]
     version: int
     checksum: str
+    user_only: NotRequired[bool]
 
 
 class SkillList(TypedDict):
-    """`etag` is the ETag header's value. `next_cursor` is null on the last page."""
+    """`etag` is the ETag header's value. `next_cursor` is null on the last page.
+
+    `upstreams` has the description of each server whose tools the caller may see.
+    """
 
     data: list[SkillSummary]
     etag: str
     total: int
     next_cursor: str | None
+    upstreams: NotRequired[dict[str, str]]
 
 
 class SkillText(TypedDict):
@@ -42,6 +49,29 @@ class SkillText(TypedDict):
     resources: list[str]
     tools: list[str]
     models: dict[str, str]
+
+
+class DownloadLink(TypedDict):
+    url: str
+    digest: str
+    expires_at: str
+
+
+class SkillPage(SkillText):
+    """What the MCP tool `load_skill` gives. `node` and the fields after it are a tree's."""
+
+    next_offset: int | None
+    tool_schemas: list[dict[str, Any]]
+    tools_omitted: NotRequired[list[str]]
+    tools_missing: NotRequired[list[str]]
+    scripts: NotRequired[list[str]]
+    download: NotRequired[DownloadLink]
+    omitted: NotRequired[dict[str, int]]
+    note: NotRequired[str]
+    node: NotRequired[str]
+    description: NotRequired[str]
+    prerequisites: NotRequired[list[str]]
+    context: NotRequired[list[str]]
 
 
 class Source(TypedDict):

@@ -1,6 +1,6 @@
 """Trees."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -45,7 +45,10 @@ class CatalogNode(TypedDict):
 
 
 class TreeCatalog(TreeHead):
+    """`upstreams` has the description of each server that the tree has tools from."""
+
     nodes: list[CatalogNode]
+    upstreams: NotRequired[dict[str, str]]
 
 
 class TreePlan(TreeHead, shapes.Plan):

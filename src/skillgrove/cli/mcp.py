@@ -30,7 +30,7 @@ def mcp(
     setup = replace(
         begin(dirs, data_dir, mcp_config, models, limits), on_change="accept", semantic_model=semantic_model
     )
-    from skillgrove.server.mcp import stdio
+    from skillgrove.server.mcp import local_stdio
     from skillgrove.server.service import open_service
 
     report = Report(setup.roots, err=True)
@@ -38,4 +38,4 @@ def mcp(
         report.started(service.load(progress.track), service.registry.pushed_count, {})
         settle_memory()
         service.watcher.start()
-        stdio.run(service, surface, tree)
+        local_stdio.run(service, surface, tree)

@@ -3,34 +3,24 @@
 import os
 from typing import Any
 
-from skillgrove.delivery import agent_tools, agent_trees, bundles, paging, prompts, resources
+from skillgrove.delivery import agent_tools, agent_trees, bundles, pages, paging, prompts, resources
+from skillgrove.delivery.tracing import TRACE
 from skillgrove.delivery.view import SHORT_WAIT, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE
-from skillgrove.packages.package import Manifest
 from skillgrove.registry.served import Skill
 
-_DEFAULT_MATCHES = 10
-_MOST_PER_PAGE = 1000
-# Room for the fields that are added after the rest has been measured.
-_RESERVE = 400
-_LIST_BUDGETS = {"resources": 6_000, "tools": 3_000, "models": 2_000, "scripts": 2_000}
 _LEAST_SCHEMA_BYTES, _MOST_SCHEMA_BYTES = 8_000, 20_000
 
 
 async def list_skills(view: View, query: str | None, limit: int | None, cursor: str | None) -> dict[str, Any]:
-    limit = limit or (_DEFAULT_MATCHES if query and query.strip() else _MOST_PER_PAGE)
+    limit = pages.length(query, limit)
     if view.tree:
         return await agent_trees.list_nodes(view, query or "", limit, cursor)
-    page = await view.page(query, min(limit, _MOST_PER_PAGE), cursor, "model")
-    entries = (_entry(view, revision.manifest) for revision in page.skills)
-    skills = paging.fitting(entries, paging.MAX_RESULT_BYTES - _RESERVE)
-    answer = {"skills": skills, "total": page.total, "next_cursor": page.cursor_after(len(skills))}
-    if query and not page.total:
-        answer["note"] = "No skill matches. Try other words, or go on without one."
-    elif answer["next_cursor"] and not query:
-        answer["note"] = "This is one page of many. A query finds a skill faster than paging."
-    return answer
+    page = await view.page(query, limit, cursor, "model")
+    manifests = (revision.manifest for revision in page.skills)
+    found = ((m.name, m.description, bundles.tool_names(view.toolbox, m.traits)) for m in manifests)
+    return pages.of_skills(found, query, page.total, page.cursor_after)
 
 
 async def load_skill(
@@ -57,22 +47,14 @@ async def load_skill(
         raise SkillgroveError(
             "user_only", message, f"Ask the user to run the {manifest.name!r} prompt if they want it."
         )
-    if offset > len(text):
-        message = f"The offset {offset} is past the end of the text, which has {len(text)} characters."
-        raise SkillgroveError("invalid_offset", message, "Use the last page's next_offset, or 0.")
 
     rest, notes = _surroundings(view, skill, download, base_url)
     rest |= _tools(view, skill, paging.size([text, answer, rest]), notes) if is_start else {"tool_schemas": []}
     if notes:
         rest["note"] = " ".join(notes)
-    end = paging.page_end(text, offset, paging.MAX_RESULT_BYTES - _RESERVE - paging.size(answer) - paging.size(rest))
+    page = pages.of_text(answer, field, text, offset, rest)
     view.gave(skill, loaded=is_main and not offset)
-    return {**answer, field: text[offset:end], "next_offset": end if end < len(text) else None, **rest}
-
-
-def _entry(view: View, manifest: Manifest) -> dict[str, Any]:
-    entry: dict[str, Any] = {"name": manifest.name, "description": manifest.description}
-    return entry | _bounded({"tools": bundles.tool_names(view.toolbox, manifest.traits)})
+    return page
 
 
 def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tuple[dict[str, Any], list[str]]:
@@ -82,12 +64,14 @@ def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tu
     lists = {"resources": resources.supporting_paths(manifest), "tools": tools, "models": traits.models}
     if scripts := resources.script_paths(manifest):
         lists["scripts"] = scripts
-    answer: dict[str, Any] = _bounded(lists)
+    answer: dict[str, Any] = pages.bounded(lists)
     notes = []
     if directory := view.directory(skill, verified=download):
         answer["base_dir"] = os.fsencode(directory).decode(errors="replace")
         notes += ["This skill has scripts. Run them from base_dir."] if scripts else []
     elif download:
+        if trace := TRACE.get():
+            trace.once = True  # A link is new each time, and its caller's own.
         answer["download"] = view.link(skill.revision, base_url)
         notes.append("Fetch download.url, which needs no token; check the zip against download.digest; then unzip it.")
     elif scripts:
@@ -115,17 +99,6 @@ def _tools(view: View, skill: Skill, taken: int, notes: list[str]) -> dict[str, 
     if "tools_omitted" in answer or "tools_missing" in answer:
         notes.append("tool_search with select:NAME gives an omitted tool's schema, or says why one is missing.")
     return answer
-
-
-def _bounded(lists: dict[str, Any]) -> dict[str, Any]:
-    """Cut each list to its budget, and count what was left off under `omitted`."""
-    omitted = {}
-    for key, items in lists.items():
-        if items and paging.size(items) > (budget := _LIST_BUDGETS[key]):
-            is_mapping = isinstance(items, dict)
-            kept = paging.fitting(items.items() if is_mapping else items, budget)
-            lists[key], omitted[key] = dict(kept) if is_mapping else kept, len(items) - len(kept)
-    return lists | {"omitted": omitted} if omitted else lists
 
 
 def _resource(view: View, skill: Skill, wanted: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import msgspec
 from skillgrove.access import policy
 from skillgrove.delivery import bundles, paging, tool_search
 from skillgrove.delivery.bundles import Bundle
-from skillgrove.delivery.catalog import position_in
+from skillgrove.delivery.cursors import position_in
 from skillgrove.delivery.view import View
 from skillgrove.upstreams.toolbox import Server, Tool, Toolbox
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from skillgrove.delivery import paging, trees
-from skillgrove.delivery.catalog import position_in
+from skillgrove.delivery import pages, paging, trees
+from skillgrove.delivery.cursors import position_in
+from skillgrove.delivery.pages import NAMES_BYTES, ROOM
 from skillgrove.delivery.view import View
 
-_ROOM = paging.MAX_RESULT_BYTES - 400
-_LIST_BYTES = 1500
 # What is ready matters most. The other lists only tell how the run stands.
 _NEXT_BUDGETS = {"ready": 8000, "steps": 14_000}
 
@@ -21,29 +20,26 @@ async def list_nodes(view: View, query: str, limit: int, cursor: str | None) -> 
             view.parts.usage.note("skill_search", query)
     else:
         names, total = list(tree.release.pinned), len(tree.release.pinned)
-    skills = paging.fitting((_entry(view, name) for name in names[start : start + limit]), _ROOM)
-    end = start + len(skills)
-    answer = {"skills": skills, "total": total, "next_cursor": f"rank:{end}" if skills and end < total else None}
-    return answer if total else answer | {"note": "No node matches. With no query, all are listed."}
+    return pages.of_nodes((trees.catalog_node(view, name) for name in names[start : start + limit]), start, total)
 
 
 def about_node(view: View, node: str) -> dict[str, Any]:
     graph = view.require_tree().graph
     lists = {"prerequisites": graph.prerequisites(node), "context": graph.context(node)}
-    answer: dict[str, Any] = {"node": node, **{key: paging.clipped(names, _LIST_BYTES) for key, names in lists.items()}}
+    answer: dict[str, Any] = {"node": node, **{key: paging.clipped(names, NAMES_BYTES) for key, names in lists.items()}}
     return answer | {"description": graph.nodes[node].description} if graph.nodes[node].description else answer
 
 
 def plan(view: View, cursor: str | None) -> dict[str, Any]:
     """A plan that is too long comes as pages of nodes, each with its layer, and then of edges."""
     whole, start = trees.plan(view), position_in(cursor)
-    if paging.size(whole) <= _ROOM and not start:
+    if paging.size(whole) <= ROOM and not start:
         return {**whole, "next_cursor": None}
     layers = {name: depth for depth, layer in enumerate(whole["layers"], 1) for name in layer}
     items = [*({**node, "layer": layers.get(node["name"])} for node in whole["nodes"]), *whole["edges"]]
     answer: dict[str, Any] = {**trees.head(view.require_tree())}
     answer["note"] = "The plan comes in pages. To follow it, next_steps is enough."
-    page = paging.fitting(items[start:], _ROOM - paging.size(answer))
+    page = paging.fitting(items[start:], ROOM - paging.size(answer))
     nodes, end = max(len(whole["nodes"]) - start, 0), start + len(page)
     return answer | {
         "nodes": page[:nodes],
@@ -54,23 +50,16 @@ def plan(view: View, cursor: str | None) -> dict[str, Any]:
 
 async def next_steps(view: View, outcomes: object) -> dict[str, Any]:
     answer: dict[str, Any] = {**await trees.next_steps(view, outcomes)}
-    if paging.size(answer) <= _ROOM:
+    if paging.size(answer) <= ROOM:
         return answer
     answer["steps"] = [
         {
-            key: paging.clipped(value, 2 * _LIST_BYTES) if isinstance(value, list) else value
+            key: paging.clipped(value, 2 * NAMES_BYTES) if isinstance(value, list) else value
             for key, value in step.items()
         }
         for step in answer["steps"]
     ]
     lists = {key: value for key, value in answer.items() if isinstance(value, list)}
-    kept = {key: paging.fitting(value, _NEXT_BUDGETS.get(key, _LIST_BYTES)) for key, value in lists.items()}
+    kept = {key: paging.fitting(value, _NEXT_BUDGETS.get(key, NAMES_BYTES)) for key, value in lists.items()}
     omitted = {key: len(lists[key]) - len(kept[key]) for key in lists if lists[key] != kept[key]}
     return answer | kept | {"omitted": omitted}
-
-
-def _entry(view: View, name: str) -> dict[str, Any]:
-    node: dict[str, Any] = {**trees.catalog_node(view, name)}
-    node["tools"] = paging.clipped(node["tools"], _LIST_BYTES)
-    node["hints"] = {relation: paging.clipped(names, _LIST_BYTES) for relation, names in node["hints"].items()}
-    return {key: value for key, value in node.items() if value is not None}

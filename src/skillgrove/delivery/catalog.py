@@ -1,6 +1,5 @@
 """An immutable picture of what is served, and each kind of caller's part of it."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,13 +8,15 @@ from typing import Any, Literal, TypeVar
 
 from skillgrove.access import policy
 from skillgrove.access.policy import Clearance
-from skillgrove.errors import SkillgroveError
+from skillgrove.delivery.cursors import cursor_at, position_after, position_in
 from skillgrove.packages.surfaces import Surface
 from skillgrove.packages.traits import Traits
 from skillgrove.registry.models import Models
 from skillgrove.registry.served import Skill
 from skillgrove.registry.trees.served import ServedTree
 from skillgrove.upstreams.toolbox import Toolbox
+
+__all__ = ["Catalog", "Invoker", "Shelf", "group_of", "position_in"]
 
 _T = TypeVar("_T")
 _MOST_DERIVED = 2000
@@ -51,15 +52,10 @@ class Shelf:
         self.names: list[str] = sorted(([name for name in names if name not in removed] if removed else names) + added)
 
     def after(self, cursor: str | None) -> int:
-        """Where a page starts. Cursors hold a name, so edits between pages neither skip nor repeat a skill."""
-        if not cursor:
-            return 0
-        if not cursor.startswith("after:"):
-            raise invalid_cursor()
-        return bisect_right(self.names, cursor.removeprefix("after:"))
+        return position_after(self.names, cursor)
 
     def cursor_at(self, position: int) -> str | None:
-        return f"after:{self.names[position - 1]}" if position < len(self.names) else None
+        return cursor_at(self.names, position)
 
     @cached_property
     def models(self) -> set[str]:
@@ -117,19 +113,6 @@ def group_of(skill: Skill) -> str:
 @cache
 def _group(*facts: object) -> str:
     return " ".join(map(str, facts))
-
-
-def position_in(cursor: str | None) -> int:
-    """Where a page of a ranking starts."""
-    kind, _, rank = (cursor or "rank:0").partition(":")
-    if kind != "rank" or not (rank.isascii() and rank.isdigit() and len(rank) < 10):
-        raise invalid_cursor()
-    return int(rank)
-
-
-def invalid_cursor() -> SkillgroveError:
-    hint = "Pass back the last page's cursor unchanged, with the same query, or leave it out to start again."
-    return SkillgroveError("invalid_cursor", "The cursor is not one that this listing gave.", hint)
 
 
 def _applies(traits: Traits, surface: Surface | None, invoker: Invoker | None) -> bool:

@@ -1,11 +1,13 @@
 """The server instructions: what to do, then as much of an index as fits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from skillgrove.delivery import paging
-from skillgrove.delivery.view import View
 from skillgrove.search.text import topics
-from skillgrove.upstreams.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from skillgrove.delivery.view import View
 
 # Clients cut instructions at 2,048 characters. Counting bytes also bounds the cost of non-Latin text.
 MAX_BYTES = 2048
@@ -42,28 +44,46 @@ Entry = tuple[str, str]
 """A name and a description."""
 
 
-def instructions(view: View) -> str:
-    opening, skills = _OPENING, view.shelf("model").skills
+class AboutTree(NamedTuple):
+    name: str
+    description: str = ""
+    has_edges: bool = True
+
+
+def instructions(view: "View") -> str:
+    about, skills = None, view.shelf("model").skills
     if tree := view.tree:
         written = tree.release.frozen.tree
-        opening = _OF_TREE.format(name=tree.name) if written.edges else _OF_COLLECTION.format(name=tree.name) + _OPENING
-        opening += f"What it is for: {_clip(written.description, _DESCRIPTION_BYTES)}\n\n" * bool(written.description)
-        skills = tree.nodes
-    opening += _ON_TOOLS.format(server_index(view.toolbox)) if view.toolbox.servers else ""
-    room = MAX_BYTES - len(opening.encode())
-    entries = sorted((name, skill.revision.manifest.description) for name, skill in skills.items())
-    return opening + next(index for index in _indexes(entries, room) if len(index.encode()) <= room)
+        about, skills = AboutTree(tree.name, written.description, bool(written.edges)), tree.nodes
+    entries = ((name, skill.revision.manifest.description) for name, skill in skills.items())
+    return with_index(about, upstreams_of(view), entries)
 
 
-def server_index(toolbox: Toolbox) -> str:
-    """Only what the operator wrote, so it is the same before and after they connect."""
-    servers = toolbox.servers.values()
-    described = ", ".join(f"{s.prefix} ({s.description})" if s.description else s.prefix for s in servers)
+def with_index(tree: AboutTree | None, upstreams: Mapping[str, str], skills: Iterable[Entry]) -> str:
+    start = opening(tree) + (_ON_TOOLS.format(server_index(upstreams)) if upstreams else "")
+    room = MAX_BYTES - len(start.encode())
+    return start + next(index for index in _indexes(sorted(skills), room) if len(index.encode()) <= room)
+
+
+def opening(tree: AboutTree | None) -> str:
+    if tree is None:
+        return _OPENING
+    start = _OF_TREE.format(name=tree.name) if tree.has_edges else _OF_COLLECTION.format(name=tree.name) + _OPENING
+    return start + f"What it is for: {_clip(tree.description, _DESCRIPTION_BYTES)}\n\n" * bool(tree.description)
+
+
+def upstreams_of(view: "View") -> dict[str, str]:
+    """Names and descriptions. Only what the operator wrote, so it is the same before and after they connect."""
+    return {prefix: server.description for prefix, server in view.toolbox.servers.items()}
+
+
+def server_index(upstreams: Mapping[str, str]) -> str:
+    described = ", ".join(f"{name} ({text})" if text else name for name, text in upstreams.items())
     if paging.size(described) <= _SERVERS_BYTES:
         return described
-    names = paging.fitting(toolbox.servers, _SERVERS_BYTES)
-    more = f" and {len(servers) - len(names)} more, which an empty query lists" if len(names) < len(servers) else ""
-    return ", ".join(names) + more
+    names = paging.fitting(upstreams, _SERVERS_BYTES)
+    left = len(upstreams) - len(names)
+    return ", ".join(names) + (f" and {left} more, which an empty query lists" if left else "")
 
 
 def _indexes(skills: Sequence[Entry], room: int) -> Iterator[str]:

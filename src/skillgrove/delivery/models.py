@@ -4,7 +4,7 @@ from typing import Any
 
 from skillgrove.api import Model
 from skillgrove.delivery import paging
-from skillgrove.delivery.catalog import position_in
+from skillgrove.delivery.cursors import position_in
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from skillgrove.delivery import bundles
-from skillgrove.delivery.catalog import position_in
+from skillgrove.delivery.cursors import position_in
 from skillgrove.delivery.view import LONG_WAIT, SHORT_WAIT, View
 from skillgrove.upstreams.toolbox import Server, Tool
 

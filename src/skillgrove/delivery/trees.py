@@ -5,6 +5,7 @@ import asyncio
 from skillgrove import api
 from skillgrove.delivery import bundles, resources
 from skillgrove.delivery.agent_tools import shown
+from skillgrove.delivery.instructions import upstreams_of
 from skillgrove.delivery.opening import OpenTree
 from skillgrove.delivery.view import View
 
@@ -17,7 +18,8 @@ def head(tree: OpenTree) -> api.TreeHead:
 
 def catalog(view: View) -> api.TreeCatalog:
     tree = view.require_tree()
-    return {**head(tree), "nodes": [catalog_node(view, name) for name in tree.graph.nodes]}
+    nodes = [catalog_node(view, name) for name in tree.graph.nodes]
+    return {**head(tree), "nodes": nodes, "upstreams": upstreams_of(view)}
 
 
 def catalog_node(view: View, name: str) -> api.CatalogNode:

@@ -2,30 +2,16 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
-from dataclasses import dataclass
-
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillgrove.access.policy import Actor
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.tracing import TRACE, Trace
+from skillgrove.server.answers import MAX_QUESTION_BYTES, Answer, capture
 
-Headers = list[tuple[bytes, bytes]]
+__all__ = ["Answer", "Replay", "capture"]
+
 Key = tuple[str | bytes | None, ...]
 _ENTRY_OVERHEAD = 2048
-MAX_QUESTION_BYTES = 1024
-"""Longer questions are not kept, so that their keys fit the overhead that each entry is charged."""
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    status: int
-    headers: Headers
-    body: bytes
-
-    async def send(self, send: Send) -> None:
-        await send({"type": "http.response.start", "status": self.status, "headers": self.headers.copy()})
-        await send({"type": "http.response.body", "body": self.body})
 
 
 class Replay:
@@ -70,18 +56,6 @@ class Replay:
                 break
             self._kept.popitem(last=False)
             self._size -= _weight(oldest)
-
-
-async def capture(app: ASGIApp, scope: Scope, receive: Receive) -> Answer:
-    """Run an application whose answer is not a stream."""
-    messages: list[Message] = []
-
-    async def keep(message: Message) -> None:
-        messages.append(message)
-
-    await app(scope, receive, keep)
-    start, *rest = messages
-    return Answer(start["status"], list(start["headers"]), b"".join(part.get("body", b"") for part in rest))
 
 
 def _weight(answer: Answer) -> int:

@@ -4,17 +4,25 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from typing import Protocol
 
 import msgspec
 
-from skillgrove.access.policy import LOCAL_USER
-from skillgrove.delivery.tracing import TRACE, Trace
 from skillgrove.server.mcp.questions import Question, question_in, result_in
-from skillgrove.server.replay import Answer, Replay
 
 _DRAIN_SECONDS = 5
+
+
+class Memory(Protocol):
+    """Of encoded results."""
+
+    def recall(self, question: Question | None) -> bytes | None:
+        """Called for every line."""
+
+    def expect(self, question: Question) -> Callable[[bytes], None]:
+        """Called before the question is answered. It gives where to put the result."""
 
 
 class _Envelope(msgspec.Struct):
@@ -37,9 +45,9 @@ def _envelope(line: bytes) -> _Envelope:
 class Lines:
     """The SDK's own streams visit a thread pool three times a request, which costs more than answering it."""
 
-    def __init__(self, replay: Replay) -> None:
-        self._replay = replay
-        self._unanswered: dict[int | str | None, tuple[Question, Trace] | None] = {}
+    def __init__(self, memory: Memory | None) -> None:
+        self._memory = memory
+        self._unanswered: dict[int | str | None, Callable[[bytes], None] | None] = {}
         self._is_legacy = False
 
     async def __aiter__(self) -> AsyncIterator[str]:
@@ -58,10 +66,9 @@ class Lines:
         threading.Thread(target=read, name="skillgrove-stdin", daemon=True).start()
         while line := await lines.get():
             question = question_in(line, {})
-            if question and (kept := self._replay.get(LOCAL_USER, question.key)):
-                _send(question.reply(kept.body) + b"\n")
+            if self._memory and (kept := self._memory.recall(question)) and question:
+                _send(question.reply(kept) + b"\n")
                 continue
-            TRACE.set(None)  # The SDK runs each handler in the context that its line was read in.
             self._note(_envelope(line), question)
             yield line.decode(errors="replace")
         # The SDK drops what is in flight when the input ends, but someone who pipes requests in wants the answers.
@@ -77,7 +84,9 @@ class Lines:
         elif message.method not in (None, "subscriptions/listen") and message.id is not None:
             # A handshake changes the connection, and a reused id would leave it unclear which answer is whose.
             is_kept = message.method != "initialize" and message.id not in self._unanswered
-            self._unanswered[message.id] = (question, self._replay.begin()) if question and is_kept else None
+            self._unanswered[message.id] = (
+                self._memory.expect(question) if self._memory and question and is_kept else None
+            )
 
     async def announce_tools(self) -> None:
         """A modern client hears of it on its subscription instead."""
@@ -87,9 +96,9 @@ class Lines:
     async def write(self, text: str) -> None:
         _send(line := text.encode())
         message = _envelope(line)
-        asked = None if message.method else self._unanswered.pop(message.id, None)
-        if asked and (result := result_in(line)):
-            self._replay.put(LOCAL_USER, asked[0].key, Answer(200, [], result), asked[1])
+        keep = None if message.method else self._unanswered.pop(message.id, None)
+        if keep and (result := result_in(line)):
+            keep(result)
 
     async def flush(self) -> None:
         """Each write has done that."""

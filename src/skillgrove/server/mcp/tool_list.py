@@ -1,12 +1,14 @@
 """`tools/list`: our own tools' definitions, and the upstream tools that a caller is shown."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcp_types import methods
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
-from skillgrove.delivery.instructions import server_index
-from skillgrove.delivery.view import SHORT_WAIT, Tool, View
+from skillgrove.delivery.instructions import server_index, upstreams_of
+
+if TYPE_CHECKING:
+    from skillgrove.delivery.view import Tool, View
 
 Definition = dict[str, Any]
 
@@ -87,28 +89,30 @@ _OF_TREES = {
 }
 
 
-def own_tools(view: View) -> list[Definition]:
-    tools = _OF_SKILLS | (_OF_TREES if view.tree else {})
-    if view.toolbox.servers:
+def own_tools(*, tree: bool, servers: str, models: bool) -> list[Definition]:
+    """`servers` names the upstreams, if there are any."""
+    tools = _OF_SKILLS | (_OF_TREES if tree else {})
+    if servers:
         search = _OF_UPSTREAMS["tool_search"]
-        description = search["description"] + server_index(view.toolbox)
-        tools |= _OF_UPSTREAMS | {"tool_search": search | {"description": description}}
-    if view.models:
+        tools |= _OF_UPSTREAMS | {"tool_search": search | {"description": search["description"] + servers}}
+    if models:
         tools |= _OF_MODELS
     return [{"name": name, **definition} for name, definition in tools.items()]
 
 
-def lean(view: View) -> list[Definition]:
-    return own_tools(view) + [_valid(tool) for tool in view.toolbox.served.values() if tool.direct]
+def lean(view: "View") -> list[Definition]:
+    return _own(view) + [_valid(tool) for tool in view.toolbox.served.values() if tool.direct]
 
 
-async def tools_for(view: View, *, whole: bool) -> list[Definition]:
-    awaited = [prefix for prefix, server in view.toolbox.servers.items() if whole or server.has_direct]
-    view = await view.settled(awaited, SHORT_WAIT)
-    return own_tools(view) + [_valid(tool) for tool in view.toolbox.served.values()] if whole else lean(view)
+def whole(view: "View") -> list[Definition]:
+    return _own(view) + [_valid(tool) for tool in view.toolbox.served.values()]
 
 
-def _valid(tool: Tool) -> Definition:
+def _own(view: "View") -> list[Definition]:
+    return own_tools(tree=bool(view.tree), servers=server_index(upstreams_of(view)), models=bool(view.models))
+
+
+def _valid(tool: "Tool") -> Definition:
     """Clients reject the whole list over one bad tool, so such a tool is listed with less. tool_search has it whole."""
     least = {"name": tool.name, "description": tool.description, "inputSchema": {"type": "object"}}
     for definition in (tool.listed, least | {"inputSchema": tool.schema}):

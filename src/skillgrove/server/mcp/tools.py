@@ -1,14 +1,11 @@
 """`tools/call`: our own tools' arguments, and the envelope of their results."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import mcp_types as types
 import msgspec
-from mcp.shared.exceptions import MCPError
 
-from skillgrove.delivery import agent, agent_tools, agent_trees, calling, models, paging
-from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
+from skillgrove.delivery import paging
+from skillgrove.delivery.pages import MAX_QUERY_LENGTH
 from skillgrove.errors import SkillgroveError
 
 Result = dict[str, Any]
@@ -16,91 +13,76 @@ _Text = Annotated[str, msgspec.Meta(max_length=MAX_QUERY_LENGTH)]
 _Limit = Annotated[int, msgspec.Meta(ge=1)]
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    view: View
-    name: str
-    base_url: str
-    progress: calling.ProgressFnT | None
-
-
 class _Arguments(msgspec.Struct, forbid_unknown_fields=True):
-    async def answer(self, call: Call) -> dict[str, Any]:
-        raise NotImplementedError
+    pass
 
 
-class _ListSkills(_Arguments):
+class ListSkills(_Arguments):
     query: _Text | None = None
     limit: _Limit | None = None
     cursor: _Text | None = None
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return await agent.list_skills(call.view, self.query, self.limit, self.cursor)
 
-
-class _LoadSkill(_Arguments):
+class LoadSkill(_Arguments):
     name: _Text
     resource: _Text | None = None
     offset: Annotated[int, msgspec.Meta(ge=0)] = 0
     download: bool = False
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return await agent.load_skill(call.view, self.name, self.resource, self.offset, self.download, call.base_url)
 
-
-class _ToolSearch(_Arguments):
+class ToolSearch(_Arguments):
     query: _Text = ""
     limit: _Limit | None = None
     cursor: _Text | None = None
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return await agent_tools.search(call.view, self.query, self.limit, self.cursor)
 
-
-class _SearchModels(_Arguments):
+class SearchModels(_Arguments):
     query: _Text = ""
     cursor: _Text | None = None
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return await models.page(call.view, self.query, self.cursor)
 
-
-class _GetModel(_Arguments):
+class GetModel(_Arguments):
     id: _Text
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return {**models.get(call.view, self.id)}
 
-
-class _GetPlan(_Arguments):
+class GetPlan(_Arguments):
     cursor: _Text | None = None
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return agent_trees.plan(call.view, self.cursor)
 
-
-class _NextSteps(_Arguments):
+class NextSteps(_Arguments):
     outcomes: dict[str, Any] | str = {}
 
-    async def answer(self, call: Call) -> dict[str, Any]:
-        return await agent_trees.next_steps(call.view, _as_object(self.outcomes, "outcomes"))
+    def __post_init__(self) -> None:
+        self.outcomes = _as_object(self.outcomes, "outcomes")
 
 
-class _Forward(_Arguments):
+class _Wrapped(_Arguments):
     name: _Text
     arguments: dict[str, Any] | str = {}
 
 
-_READS: dict[str, type[_Arguments]] = {
-    "list_skills": _ListSkills,
-    "load_skill": _LoadSkill,
-    "tool_search": _ToolSearch,
-    "search_models": _SearchModels,
-    "get_model": _GetModel,
-    "get_plan": _GetPlan,
-    "next_steps": _NextSteps,
+class UpstreamCall(msgspec.Struct):
+    way: Literal["call_tool", "call_read_tool", "direct"]
+    name: str
+    arguments: dict[str, Any]
+
+
+Read = ListSkills | LoadSkill | ToolSearch | SearchModels | GetModel | GetPlan | NextSteps
+Call = Read | UpstreamCall
+
+_READS: dict[str, type[Read]] = {
+    "list_skills": ListSkills,
+    "load_skill": LoadSkill,
+    "tool_search": ToolSearch,
+    "search_models": SearchModels,
+    "get_model": GetModel,
+    "get_plan": GetPlan,
+    "next_steps": NextSteps,
 }
-_WRAPPERS: dict[str, calling.Way] = {"call_tool": "call_tool", "call_read_tool": "call_read_tool"}
+_WRAPPERS: dict[str, Literal["call_tool", "call_read_tool"]] = {
+    "call_tool": "call_tool",
+    "call_read_tool": "call_read_tool",
+}
 
 
 def is_own(name: object) -> bool:
@@ -113,22 +95,29 @@ def is_repeatable(name: object, arguments: object) -> bool:
     return isinstance(name, str) and name in _READS and not wants_download
 
 
-async def result_of(call: Call, arguments: dict[str, Any]) -> Result:
-    try:
-        if shape := _READS.get(call.name):
-            return _envelope({**await _parse(call.name, arguments, shape).answer(call), "error": None})
-        if way := _WRAPPERS.get(call.name):
-            target = _parse(call.name, arguments, _Forward)
-            if is_own(target.name):
-                message = f"{target.name} is one of this server's own tools."
-                raise SkillgroveError("call_directly", message, f"Call {target.name} itself.")
-            inner = _as_object(target.arguments, "arguments")
-            return await calling.call(call.view, way, target.name, inner, call.progress)
-        return await calling.call(call.view, "direct", call.name, arguments, call.progress)
-    except SkillgroveError as error:
-        if error.code == "tool_not_found" and not is_own(call.name):
-            raise MCPError(types.INVALID_PARAMS, f"{error.message} {error.hint}") from error
-        return _failure(error)
+def parse(name: str, arguments: dict[str, Any]) -> Call:
+    if shape := _READS.get(name):
+        read: Read = _convert(name, arguments, shape)
+        return read
+    if way := _WRAPPERS.get(name):
+        target = _convert(name, arguments, _Wrapped)
+        if is_own(target.name):
+            message = f"{target.name} is one of this server's own tools."
+            raise SkillgroveError("call_directly", message, f"Call {target.name} itself.")
+        return UpstreamCall(way, target.name, _as_object(target.arguments, "arguments"))
+    return UpstreamCall("direct", name, arguments)
+
+
+def success(answer: dict[str, Any]) -> Result:
+    return _envelope({**answer, "error": None})
+
+
+def failure(error: SkillgroveError) -> Result:
+    fields: dict[str, Any] = {"code": error.code, "message": error.message, "hint": error.hint}
+    if paging.size(fields | error.details) < paging.MAX_RESULT_BYTES - 100:
+        return _envelope({"error": fields | error.details})
+    too_long = f" Left out for its length: {', '.join(error.details)}. tool_search gives any tool's schema."
+    return _envelope({"error": fields | {"hint": error.hint + too_long}})
 
 
 def _envelope(answer: dict[str, Any]) -> Result:
@@ -137,15 +126,7 @@ def _envelope(answer: dict[str, Any]) -> Result:
     return {"content": [{"type": "text", "text": text}], "isError": answer["error"] is not None}
 
 
-def _failure(error: SkillgroveError) -> Result:
-    failure: dict[str, Any] = {"code": error.code, "message": error.message, "hint": error.hint}
-    if paging.size(failure | error.details) < paging.MAX_RESULT_BYTES - 100:
-        return _envelope({"error": failure | error.details})
-    too_long = f" Left out for its length: {', '.join(error.details)}. tool_search gives any tool's schema."
-    return _envelope({"error": failure | {"hint": error.hint + too_long}})
-
-
-def _parse(tool: str, arguments: dict[str, Any], shape: type[Any]) -> Any:
+def _convert(tool: str, arguments: dict[str, Any], shape: type[Any]) -> Any:
     try:
         # Models write "5" for 5, and null for an argument that they mean to leave out.
         return msgspec.convert(

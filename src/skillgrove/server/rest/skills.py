@@ -7,11 +7,18 @@ from fastapi import APIRouter, Query, Request, Response
 
 from skillgrove import api
 from skillgrove.delivery import bundles, resources
+from skillgrove.delivery.instructions import upstreams_of
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
 from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import etag_of, json_read
 from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Name, PageSize, Resource, Words
+from skillgrove.server.rest.skill_pages import Download, Offset, page_of
+
+OnSurface = Annotated[Literal["mcp", "agent", ""], Query(description="Only skills for this surface.")]
+StartedBy = Annotated[
+    Literal["model", "user", ""], Query(description="Only skills that a model, or a user, may start.")
+]
 
 
 def routes(library: Library) -> APIRouter:
@@ -20,7 +27,8 @@ def routes(library: Library) -> APIRouter:
     @router.get("", response_model=api.SkillList)
     async def list_skills(
         request: Request,
-        surface: Annotated[Literal["mcp", "agent", ""], Query(description="Only skills for this surface.")] = "",
+        surface: OnSurface = "",
+        invoker: StartedBy = "",
         q: Annotated[Words, Query(description="Words to search for.")] = "",
         limit: PageSize = None,
         cursor: Cursor = "",
@@ -28,19 +36,26 @@ def routes(library: Library) -> APIRouter:
         """Every skill that the caller may see, by name; with `q`, the matches, best first."""
         library.require_entry(actor_of(request))
         view = library.view(actor_of(request), surface or None)
-        page = await view.page(q, limit, cursor)
+        page = await view.page(q, limit, cursor, invoker or None)
         data, next_cursor = [_summary(view, revision) for revision in page.skills], page.cursor_after(len(page.skills))
-        etag = etag_of(msgspec.json.encode((data, page.total, next_cursor)))
-        return json_read(view, api.SkillList(data=data, etag=etag, total=page.total, next_cursor=next_cursor), etag)
+        upstreams = upstreams_of(view)
+        etag = etag_of(msgspec.json.encode((data, page.total, next_cursor, upstreams)))
+        listing = api.SkillList(data=data, etag=etag, total=page.total, next_cursor=next_cursor, upstreams=upstreams)
+        return json_read(view, listing, etag)
 
-    @router.get("/{name}", response_model=api.SkillText)
+    @router.get("/{name}", response_model=api.SkillText | api.SkillPage)
     async def get_skill(
         request: Request,
         name: Name,
         resource: Resource = "",
+        surface: OnSurface = "",
+        offset: Offset = None,
+        download: Download = False,
     ) -> Response:
         """The current SKILL.md, or one of the skill's text files."""
-        view = library.view(actor_of(request))
+        view = library.view(actor_of(request), surface or None)
+        if offset is not None:
+            return await page_of(request, view, name, resource, offset, download)
         return json_read(view, resources.text_of(view, view.skill(name), resource))
 
     return router
@@ -48,7 +63,7 @@ def routes(library: Library) -> APIRouter:
 
 def _summary(view: View, revision: Revision) -> api.SkillSummary:
     manifest = revision.manifest
-    return {
+    summary: api.SkillSummary = {
         "name": manifest.name,
         "description": manifest.description,
         "surfaces": list(manifest.traits.surfaces),
@@ -58,3 +73,6 @@ def _summary(view: View, revision: Revision) -> api.SkillSummary:
         "version": revision.number,
         "checksum": manifest.checksum,
     }
+    if not manifest.traits.model_invocable:
+        summary["user_only"] = True
+    return summary

@@ -12,6 +12,7 @@ from skillgrove.delivery.view import SHORT_WAIT, View
 from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import file_read, json_read
 from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Body, Resource, TreeName
+from skillgrove.server.rest.skill_pages import Download, Offset, page_of
 
 Node = Annotated[str, Path(description="The node's name.")]
 
@@ -54,10 +55,19 @@ def routes(library: Library) -> APIRouter:
         view = opened(request, tree)
         return json_read(view, trees.plan(view))
 
-    @router.get("/{tree}/skills/{node}", response_model=api.Activation, responses=NOT_MODIFIED)
-    async def activate_node(request: Request, tree: TreeName, node: Node, resource: Resource = "") -> Response:
+    @router.get("/{tree}/skills/{node}", response_model=api.Activation | api.SkillPage, responses=NOT_MODIFIED)
+    async def activate_node(
+        request: Request,
+        tree: TreeName,
+        node: Node,
+        resource: Resource = "",
+        offset: Offset = None,
+        download: Download = False,
+    ) -> Response:
         """A node's pinned skill, with its tools' schemas."""
         view = opened(request, tree)
+        if offset is not None:
+            return await page_of(request, view, node, resource, offset, download)
         view = await view.settled(view.toolbox.servers, SHORT_WAIT)
         return json_read(view, trees.activate(view, node, resource))
 

@@ -1,0 +1,32 @@
+"""A whole HTTP answer, held in memory."""
+
+from dataclasses import dataclass
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+Headers = list[tuple[bytes, bytes]]
+MAX_QUESTION_BYTES = 1024
+"""Answers to longer questions are not kept, so that a key fits the overhead that each entry is charged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: Headers
+    body: bytes
+
+    async def send(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status, "headers": self.headers.copy()})
+        await send({"type": "http.response.body", "body": self.body})
+
+
+async def capture(app: ASGIApp, scope: Scope, receive: Receive) -> Answer:
+    """Run an application whose answer is not a stream."""
+    messages: list[Message] = []
+
+    async def keep(message: Message) -> None:
+        messages.append(message)
+
+    await app(scope, receive, keep)
+    start, *rest = messages
+    return Answer(start["status"], list(start["headers"]), b"".join(part.get("body", b"") for part in rest))

@@ -1,0 +1,85 @@
+"""One MCP request over HTTP, on a server or an edge: stateless, with a JSON reply."""
+
+import asyncio
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from urllib.parse import parse_qs
+
+import anyio
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages.surfaces import Surface
+from skillgrove.server.answers import Answer, capture
+from skillgrove.server.bodies import again
+from skillgrove.server.caller import Caller, caller_of
+from skillgrove.server.mcp.server import build_server
+from skillgrove.server.mcp.source import Source
+from skillgrove.server.problems import PRIVATE
+
+_NOT_CACHED = (b"cache-control", PRIVATE.encode())
+_JSON = b"application/json"
+# What curl and urllib send when told nothing. A web page's form is stopped by the Origin check, not by this.
+_UNSTATED_TYPES = (None, b"application/x-www-form-urlencoded")
+
+
+class Exchange:
+    def __init__(self, max_request_bytes: int) -> None:
+        self._source: ContextVar[Source] = ContextVar("source")
+        # The SDK's own Host and Origin checks stay off: the front has made them, for every route.
+        self._sdk = StreamableHTTPSessionManager(
+            build_server(self._source.get), json_response=True, stateless=True, max_request_body_size=max_request_bytes
+        )
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._sdk.run()
+
+    async def ask_while_connected(self, source: Source, scope: Scope, body: bytes, receive: Receive) -> Answer:
+        """Hanging up cancels a call. The SDK can do that only in the modern era."""
+        with anyio.CancelScope() as asking:
+            hang_up = asyncio.ensure_future(receive())
+            hang_up.add_done_callback(lambda _: asking.cancel())
+            try:
+                return await self.ask(source, scope, body, receive)
+            finally:
+                hang_up.cancel()
+        return Answer(499, [], b"")
+
+    async def ask(self, source: Source, scope: Scope, body: bytes, receive: Receive) -> Answer:
+        self._source.set(source)
+        sent = caller_of(scope).headers
+        supplied = {}
+        if b"accept" not in sent:
+            supplied[b"accept"] = _JSON
+        if sent.get(b"content-type") in _UNSTATED_TYPES:
+            supplied[b"content-type"] = _JSON
+        headers = [*(header for header in scope["headers"] if header[0] not in supplied), *supplied.items()]
+        answer = await capture(self._sdk.handle_request, {**scope, "headers": headers}, again(body, receive))
+        return Answer(answer.status, [*answer.headers, _NOT_CACHED], answer.body)
+
+
+async def send_reply(reply: bytes, send: Send) -> None:
+    headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(reply)), _NOT_CACHED]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": reply})
+
+
+def tree_in(scope: Scope) -> str | None:
+    path: str = scope["path"]
+    return path[len("/mcp") :].strip("/") or None
+
+
+def surface_of(caller: Caller, unstated: Surface = "mcp") -> Surface:
+    if not (stated := caller.headers.get(b"x-skill-surface") or caller.headers.get(b"x-flowy-surface")):
+        return unstated
+    return "agent" if stated.strip().lower() == b"agent" else "mcp"
+
+
+def wants_whole_list(scope: Scope, caller: Caller) -> bool:
+    """A caller that states no protocol version is a script, which has no use for searching."""
+    query = scope["query_string"]
+    chosen = parse_qs(query).get(b"tools", [None])[-1] if query else None
+    if chosen not in (None, b"lean", b"all"):
+        raise SkillgroveError("invalid_request", "`tools` is neither lean nor all.", "Use ?tools=lean or ?tools=all.")
+    return chosen == b"all" if chosen else b"mcp-protocol-version" not in caller.headers

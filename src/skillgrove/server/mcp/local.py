@@ -1,0 +1,94 @@
+"""The source of a server that has a store: one caller's view of its library."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mcp_types as types
+from mcp.server import HandlerResult
+
+from skillgrove.delivery import agent, agent_tools, agent_trees, calling, models, prompts
+from skillgrove.delivery.instructions import instructions
+from skillgrove.delivery.view import SHORT_WAIT, View
+from skillgrove.server.caller import caller_of
+from skillgrove.server.mcp import resources, tool_list, tools
+from skillgrove.server.mcp.source import Context
+from skillgrove.server.mcp.tools import Call, Result
+
+
+@dataclass(frozen=True, slots=True)
+class LocalSource:
+    view: View
+    whole_list: bool = False
+    """Whether `tools/list` has every upstream tool."""
+
+    async def instructions(self) -> str:
+        return instructions(self.view)
+
+    async def tools(self) -> list[tool_list.Definition]:
+        servers = self.view.toolbox.servers
+        awaited = [prefix for prefix, server in servers.items() if self.whole_list or server.has_direct]
+        view = await self.view.settled(awaited, SHORT_WAIT)
+        return tool_list.whole(view) if self.whole_list else tool_list.lean(view)
+
+    def listed_schema(self, name: str) -> dict[str, Any] | None:
+        tool = self.view.toolbox.served.get(name)
+        return tool.schema if tool and (self.whole_list or tool.direct) else None
+
+    async def call(self, ctx: Context, call: Call) -> Result:
+        if not isinstance(call, tools.UpstreamCall):
+            return tools.success(await _answer(self.view, call, ctx))
+        # A JSON reply over HTTP has no room for notifications.
+        wants_progress = ctx.request is None and ctx.meta and "progress_token" in ctx.meta
+        progress = ctx.session.report_progress if wants_progress else None
+        return await calling.call(self.view, call.way, call.name, call.arguments, progress)
+
+    async def read(self, ctx: Context, params: Any) -> HandlerResult:
+        match ctx.method:
+            case "prompts/list":
+                return _list_prompts(self.view)
+            case "prompts/get":
+                return _get_prompt(self.view, params)
+            case "resources/list":
+                return resources.list_resources(self.view, params.cursor)
+            case "resources/read":
+                return resources.read(self.view, params.uri)
+            case "skills/list":
+                return resources.list_entries(self.view, params.cursor)
+            case "skills/get":
+                return resources.get_entry(self.view, params.uri)
+            case _:
+                return resources.read_directory(self.view, params.uri, params.cursor)
+
+
+async def _answer(view: View, call: tools.Read, ctx: Context) -> dict[str, Any]:
+    match call:
+        case tools.LoadSkill():
+            base_url = caller_of(ctx.request.scope).base_url if ctx.request else ""
+            return await agent.load_skill(view, call.name, call.resource, call.offset, call.download, base_url)
+        case tools.ListSkills():
+            return await agent.list_skills(view, call.query, call.limit, call.cursor)
+        case tools.ToolSearch():
+            return await agent_tools.search(view, call.query, call.limit, call.cursor)
+        case tools.SearchModels():
+            return await models.page(view, call.query, call.cursor)
+        case tools.GetModel():
+            return {**models.get(view, call.id)}
+        case tools.GetPlan():
+            return agent_trees.plan(view, call.cursor)
+        case tools.NextSteps():
+            return await agent_trees.next_steps(view, call.outcomes)
+
+
+def _list_prompts(view: View) -> types.ListPromptsResult:
+    listed = []
+    for skill in prompts.offered(view):
+        hint = skill.traits.argument_hint or "What to apply the skill to."
+        argument = types.PromptArgument(name="arguments", description=hint, required=False)
+        listed.append(types.Prompt(name=skill.name, description=skill.description, arguments=[argument]))
+    return types.ListPromptsResult(prompts=listed)
+
+
+def _get_prompt(view: View, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    skill, text = prompts.render(view, params.name, " ".join((params.arguments or {}).values()))
+    message = types.PromptMessage(role="user", content=types.TextContent(text=text))
+    return types.GetPromptResult(description=skill.description, messages=[message])
