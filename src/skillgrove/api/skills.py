@@ -37,8 +37,17 @@ class SkillList(TypedDict):
     upstreams: NotRequired[dict[str, str]]
 
 
+class DownloadLink(TypedDict):
+    url: str
+    digest: str
+    expires_at: str
+
+
 class SkillText(TypedDict):
-    """Has `body`, the whole SKILL.md; or, when a resource was asked for, its path and `content`."""
+    """Has `body`, the whole SKILL.md; or, when a resource was asked for, its path and `content`.
+
+    With `offset` it is one page, as the MCP tool `load_skill` gives it, with the fields from `next_offset` on.
+    """
 
     name: str
     version: int
@@ -49,29 +58,18 @@ class SkillText(TypedDict):
     resources: list[str]
     tools: list[str]
     models: dict[str, str]
-
-
-class DownloadLink(TypedDict):
-    url: str
-    digest: str
-    expires_at: str
+    next_offset: NotRequired[int | None]
+    scripts: NotRequired[list[str]]
+    download: NotRequired[DownloadLink]
+    tools_omitted: NotRequired[list[str]]
+    tools_missing: NotRequired[list[str]]
+    omitted: NotRequired[dict[str, int]]
+    note: NotRequired[str]
+    description: NotRequired[str]
 
 
 class SkillPage(SkillText):
-    """What the MCP tool `load_skill` gives. `node` and the fields after it are a tree's."""
-
-    next_offset: int | None
-    tool_schemas: list[dict[str, Any]]
-    tools_omitted: NotRequired[list[str]]
-    tools_missing: NotRequired[list[str]]
-    scripts: NotRequired[list[str]]
-    download: NotRequired[DownloadLink]
-    omitted: NotRequired[dict[str, int]]
-    note: NotRequired[str]
-    node: NotRequired[str]
-    description: NotRequired[str]
-    prerequisites: NotRequired[list[str]]
-    context: NotRequired[list[str]]
+    tool_schemas: NotRequired[list[dict[str, Any]]]
 
 
 class Source(TypedDict):

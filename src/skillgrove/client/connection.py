@@ -34,19 +34,23 @@ def is_local(url: str) -> bool:
     return re.match(r"https?://(?:127(?:\.\d+){3}|localhost|\[::1\])(?:[:/]|$)", url) is not None
 
 
+def token_for(url: str, given: str | None) -> str:
+    """The one that was given, else the one that is saved for that server, else nothing."""
+    token = (given or logins.load().token_for(url) or "").strip()
+    if not re.fullmatch(r"[!-~]*", token):
+        message = "The token holds spaces or characters that no token has."
+        raise SkillgroveError("invalid_token", message, "Copy it again.")
+    return token
+
+
 class Connection:
     def __init__(self, url: str | None, token: str | None) -> None:
         """Without a URL, the server last logged in to, else the newest one running here."""
-        saved = logins.Logins() if url and token else logins.load()
-        if not (url := url or saved.default):
+        if not (url := url or logins.load().default):
             hint = "Start one with `skillgrove serve`, run `skillgrove login`, or give --url."
             raise SkillgroveError("no_server", "There is no server to talk to.", hint)
         self.url = base_url(url)
-        token = (token or saved.token_for(self.url) or "").strip()
-        if not re.fullmatch(r"[!-~]*", token):
-            raise SkillgroveError(
-                "invalid_token", "The token holds spaces or characters that no token has.", "Copy it again."
-            )
+        token = token_for(self.url, token)
         headers = {"authorization": f"Bearer {token}"} if token else {}
         # A proxy from the environment cannot reach this machine's loopback, and must not see its token.
         self._http = httpx2.Client(

@@ -43,7 +43,7 @@ def routes(library: Library) -> APIRouter:
         listing = api.SkillList(data=data, etag=etag, total=page.total, next_cursor=next_cursor, upstreams=upstreams)
         return json_read(view, listing, etag)
 
-    @router.get("/{name}", response_model=api.SkillText | api.SkillPage)
+    @router.get("/{name}", response_model=api.SkillPage)
     async def get_skill(
         request: Request,
         name: Name,

@@ -55,7 +55,7 @@ def routes(library: Library) -> APIRouter:
         view = opened(request, tree)
         return json_read(view, trees.plan(view))
 
-    @router.get("/{tree}/skills/{node}", response_model=api.Activation | api.SkillPage, responses=NOT_MODIFIED)
+    @router.get("/{tree}/skills/{node}", response_model=api.Activation, responses=NOT_MODIFIED)
     async def activate_node(
         request: Request,
         tree: TreeName,

@@ -1,0 +1,1 @@
+"""An MCP server that has no skills of its own, and gets them from another Skillgrove server: its backend."""

@@ -1,0 +1,66 @@
+"""`load_skill` and searches, through the backend's REST API."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from skillgrove.client.edge.asker import Asker, segment
+from skillgrove.client.edge.backend import Backend
+from skillgrove.client.edge.catalog import matches
+from skillgrove.delivery import pages
+from skillgrove.delivery.cursors import position_in
+from skillgrove.server.mcp.tools import LoadSkill
+
+DOWNLOADS = "/v1/downloads/"
+
+
+class _Text(msgspec.Struct):
+    name: str
+    version: Any = None
+    checksum: str | None = None
+    body: str = ""
+    content: str = ""
+    resources: list[str] = []
+    tools: list[str] = []
+    models: dict[str, str] = {}
+
+
+async def load(backend: Backend, asker: Asker, call: LoadSkill) -> dict[str, Any]:
+    """The backend is asked each time, so it checks the token and counts the use."""
+    query: dict[str, object] = {"resource": call.resource} if call.resource else {}
+    query |= {"offset": call.offset} | ({"download": "true"} if call.download else {})
+    if asker.tree:
+        route = f"/v1/trees/{segment(asker.tree)}/skills/{segment(call.name)}"
+    else:
+        route, query["surface"] = f"/v1/skills/{segment(call.name)}", asker.surface
+    reply = await backend.get(f"{route}?{urlencode(query)}", asker.headers)
+    reply.require_admission()
+    if reply.status != 200:
+        raise reply.error()
+    page = reply.decoded(dict[str, Any])
+    if "next_offset" not in page:
+        return _paged(reply.decoded(_Text), call)
+    if link := page.get("download"):
+        link["url"] = asker.base_url + DOWNLOADS + link["url"].rpartition(DOWNLOADS)[2]
+    return page
+
+
+async def search(backend: Backend, asker: Asker, query: str, limit: int, cursor: str | None) -> dict[str, Any]:
+    start = position_in(cursor)
+    asked = {"surface": asker.surface, "q": query, "invoker": "model", "limit": limit, "cursor": f"rank:{start}"}
+    reply = await backend.get(f"/v1/skills?{urlencode(asked)}", asker.headers)
+    reply.require_admission()
+    if reply.status != 200:
+        raise reply.failure()
+    return matches(reply, query, start, limit)
+
+
+def _paged(text: _Text, call: LoadSkill) -> dict[str, Any]:
+    """For a backend that gives only whole texts."""
+    head = {"name": text.name, "version": text.version, "checksum": text.checksum}
+    rest = pages.bounded({"resources": text.resources, "tools": text.tools, "models": text.models})
+    rest["tool_schemas"] = []
+    if call.resource:
+        return pages.of_text(head | {"resource": call.resource}, "content", text.content, call.offset, rest)
+    return pages.of_text(head, "body", text.body, call.offset, rest)

@@ -1,0 +1,75 @@
+"""An edge over standard input and output, for the person who started the process."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import aclosing, suppress
+from typing import TypeVar
+
+from skillgrove.client.connection import token_for
+from skillgrove.client.edge.asker import Asker
+from skillgrove.client.edge.backend import Backend, RefusedError
+from skillgrove.client.edge.cache import CatalogCache
+from skillgrove.client.edge.settings import Timing
+from skillgrove.client.edge.source import EdgeSource
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import Limits
+from skillgrove.packages.surfaces import Surface
+from skillgrove.server.mcp import stdio
+from skillgrove.server.mcp.tool_list import Definition
+
+_T = TypeVar("_T")
+_TICK_SECONDS, _RETRY_SECONDS = 1, 5
+
+
+def run(url: str, token: str | None, surface: Surface, tree: str | None, timing: Timing, limits: Limits) -> None:
+    backend = Backend(url, timing.backend_seconds)
+    cache = CatalogCache(backend, timing.cache_seconds, limits.max_cache_bytes)
+    listed: list[Definition] | None = None
+    due = 0.0
+    remedy = "Correct --token or SKILLGROVE_TOKEN." if token else f"Ask the user to run `skillgrove login --url {url}`."
+
+    class Source(EdgeSource):
+        def __init__(self) -> None:
+            secret = token_for(url, token)  # Read each time, so that logging in or out needs no restart.
+            credentials = {b"authorization": f"Bearer {secret}".encode()} if secret else {}
+            super().__init__(backend, cache, Asker(credentials, url, surface, tree))
+
+        async def tools(self) -> list[Definition]:
+            nonlocal listed
+            listed = await super().tools()
+            return listed
+
+        async def backends_tools(self) -> list[Definition]:
+            nonlocal due
+            due = time.monotonic() + min(_RETRY_SECONDS, timing.cache_seconds)
+            current = await super().backends_tools()
+            due = time.monotonic() + timing.cache_seconds
+            return current
+
+        async def _noting(self, asking: Awaitable[_T]) -> _T:
+            try:
+                return await super()._noting(asking)
+            except RefusedError as error:
+                if error.code in ("invalid_token", "token_required"):
+                    error.hint = remedy
+                raise
+
+    async def tool_changes() -> AsyncIterator[None]:
+        """Also how a client that started while the backend was down gets the right list."""
+        nonlocal listed
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            if listed is None or time.monotonic() < due:
+                continue
+            with suppress(SkillgroveError):
+                if (current := await Source().backends_tools()) != listed:
+                    listed = current
+                    yield
+
+    async def serve() -> None:
+        async with aclosing(backend):
+            await stdio.serve(Source, tool_changes())
+
+    token_for(url, token)  # One that cannot be sent is refused at once.
+    asyncio.run(serve())
