@@ -51,7 +51,7 @@ class Verifier:
             return claims, None
         if trees := frozenset(tree for url in audiences for own in endpoints if (tree := _tree_in(url, own))):
             return claims, trees
-        hint = "Ask the provider for a token for this server's /mcp address, or have an admin add --oidc-audience."
+        hint = "Get one for this server's /mcp address, or have an admin set --public-url or --oidc-audience."
         raise refusal(f"was issued for {excerpt(', '.join(audiences), 200)}, not for this server", hint)
 
     async def id_token(self, text: str, nonce: str) -> Claims:

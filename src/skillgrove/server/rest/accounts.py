@@ -26,7 +26,7 @@ class NewUser(Body):
 class UserChange(Body):
     role: api.Role | None = None
     disabled: bool | None = None
-    subject: Annotated[Text | None, Field(description="Who they are at the sign-on provider; empty for nobody.")] = None
+    subject: Annotated[str | None, Field(description="Who they are at the sign-on provider; empty for nobody.")] = None
     call: Annotated[bool | None, Field(description="Whether their sign-on may call upstream tools.")] = None
 
 
