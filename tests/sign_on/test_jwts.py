@@ -1,10 +1,18 @@
 """Which JWTs are accepted, and how the provider's keys are followed."""
 
+import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import jwt
 import pytest
+
+from skillgrove.access.oidc import keys
+from skillgrove.errors import SkillgroveError
+from skillgrove.limits import Limits
+from skillgrove.server.service import Setup, open_service
+from skillgrove.sign_on import SignOn
 
 from oidc_kit import Issuer
 from support import eventually
@@ -12,9 +20,11 @@ from support import eventually
 DISCOVERY = "/.well-known/openid-configuration"
 
 
+@pytest.mark.filterwarnings("ignore::jwt.warnings.InsecureKeyLengthWarning")
 def test_each_check_refuses_with_its_reason(machine, issuer):
     issuer.add_key("unpublished", published=False)
     issuer.add_key("for-encryption", use="enc")
+    issuer.add_key("short", "RS256", bits=1024)
     issuer.add_key("for-another-algorithm", "PS256", alg="RS256")
     issuer.documents["/keys"]["keys"] += [
         {"kty": "oct", "kid": "shared", "k": "c3Nz" * 16},
@@ -31,7 +41,7 @@ def test_each_check_refuses_with_its_reason(machine, issuer):
         "not signed by any": [
             f"{head}.{token(subject='other').split('.')[1]}.{signature}",
             f"{head}.{body}.",
-            *(token(key=key) for key in ("unpublished", "for-encryption", "for-another-algorithm")),
+            *(token(key=key) for key in ("unpublished", "short", "for-encryption", "for-another-algorithm")),
             *(token(key="unpublished", header={"kid": kid}) for kid in ("first", "shared", "odd", None)),
             token(header={"kid": "for-another-algorithm"}),
         ],
@@ -119,6 +129,26 @@ def test_a_provider_that_is_down_stops_only_what_needs_it(machine, issuer, tmp_p
     answer = started.get("/v1/me", token=issuer.token(started))
     assert (answer.status, answer.json["code"], answer.headers["retry-after"]) == (503, "issuer_unavailable", "5")
     assert started.rpc("tools/list").status == started.get("/readyz", token=None).status == 200
+
+
+@pytest.mark.anyio
+async def test_keys_that_cannot_be_confirmed_are_given_up(issuer, tmp_path, monkeypatch):
+    monkeypatch.setattr(keys, "_TRUSTED_SECONDS", 0)
+    sign_on = SignOn(oidc_issuer=issuer.url, oidc_audience=["skills"], oidc_key_seconds=1)
+    token = issuer.token(Mock(), aud="skills")
+
+    async def use_until_refused(tokens):
+        while tokens.recall(token) or await tokens.identify(token, []):
+            await asyncio.sleep(0.03)
+
+    with open_service(Setup([], tmp_path, Limits(), sign_on=sign_on), Mock()) as service:
+        tokens = service.authenticator
+        following = asyncio.create_task(tokens.follow_keys())
+        assert (await tokens.identify(token, [])).scopes == {"read"}
+        await asyncio.to_thread(issuer.stop)
+        with pytest.raises(SkillgroveError, match="cannot be reached"):
+            await asyncio.wait_for(use_until_refused(tokens), 60)
+        following.cancel()
 
 
 def test_a_provider_that_answers_badly_is_named_and_then_recovers(machine, issuer):

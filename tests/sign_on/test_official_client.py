@@ -10,6 +10,7 @@ import pytest
 from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 
+from edge_kit import start_edge
 from harness import MODERN, call
 from support import eventually
 
@@ -91,6 +92,20 @@ async def test_signing_in_for_a_tree_opens_that_tree_alone(machine, provider):
         assert [skill["name"] for skill in (await call(client, "list_skills"))["skills"]] == ["inside"]
     assert server.get("/v1/skills/outside", token=person.sent[-1]).status == 404
     assert server.get("/v1/users", token=person.sent[-1]).status == 403
+
+
+async def test_signing_in_through_an_edge(machine, provider):
+    server = machine.serve(*provider.options)
+    edge = start_edge(machine, server.url)
+    server.stop()  # Only now is the edge's address known.
+    server = machine.serve(*provider.options, "--port", server.port, "--oidc-audience", edge.url)
+    server.push("private")
+    provider.person("support")
+    person = Person(provider, "support")
+    eventually(lambda: edge.rpc("tools/list", token=None).status == 401)
+    async with person.client(f"{edge.url}/mcp") as client:
+        assert (await call(client, "load_skill", name="private"))["version"] == 1
+    assert jwt.decode(person.sent[-1], options={"verify_signature": False})["aud"] == f"{edge.url}/mcp"
 
 
 async def test_another_servers_token_is_refused(machine, provider, tmp_path):
