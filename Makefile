@@ -8,6 +8,7 @@ run: .venv/run.stamp  ## Serve examples/ to anyone on this machine. Pass options
 
 test: .venv/dev.stamp
 	$(BIN)/pytest -q -n auto $(ARGS)
+	$(if $(ARGS),,$(BIN)/pytest -q -n auto --store postgresql)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

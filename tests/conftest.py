@@ -1,14 +1,48 @@
 import subprocess
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import Machine
+from postgres_kit import Postgres
 from support import node_program, write_files, write_skill
 from upstream_kit import Upstreams
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=["sqlite", "postgresql"], default="sqlite", help="What servers run on.")
+    parser.addoption("--failure-rounds", type=int, default=1, help="How often test_failures.py kills everything.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "own_store: it chooses its own database, or opens none, so it runs only once")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The run on PostgreSQL repeats the tests that start a server."""
+    if config.getoption("store") == "postgresql":
+        items[:] = [
+            item
+            for item in items
+            if {"machine", "shared_machine"}.intersection(item.fixturenames)
+            and item.path.parent.name not in ("connect", "packages", "scanning", "graphs")
+            and not item.get_closest_marker("own_store")
+        ]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres("fsync=off")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def chosen_postgres(request):
+    return request.getfixturevalue("postgres") if request.config.getoption("store") == "postgresql" else None
 
 
 @pytest.fixture
@@ -17,8 +51,8 @@ def anyio_backend():
 
 
 @pytest.fixture
-def machine(tmp_path_factory):
-    machine = Machine(tmp_path_factory.mktemp("home"))
+def machine(tmp_path_factory, chosen_postgres):
+    machine = Machine(tmp_path_factory.mktemp("home"), chosen_postgres)
     yield machine
     machine.close()
 
@@ -50,8 +84,8 @@ def node_tool(machine):
 
 
 @pytest.fixture(scope="session")
-def shared_machine(tmp_path_factory):
-    machine = Machine(tmp_path_factory.mktemp("home"))
+def shared_machine(tmp_path_factory, chosen_postgres):
+    machine = Machine(tmp_path_factory.mktemp("home"), chosen_postgres)
     yield machine
     machine.close()
 

@@ -4,11 +4,13 @@ import http.client
 import json
 import os
 import queue
+import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import httpx2
@@ -16,6 +18,7 @@ import mcp
 from mcp.client.streamable_http import streamable_http_client
 from mcp.extensions.skills.client import SkillsClientExtension
 
+from postgres_kit import run_sql
 from support import skill_text, zipped
 
 COMMAND = [sys.executable, "-m", "skillgrove"]
@@ -36,8 +39,11 @@ class Reply:
 
 
 class Machine:
-    def __init__(self, home):
+    def __init__(self, home, postgres=None):
+        """With `postgres`, each store that would have been a SQLite file is a database there."""
         self.home = home
+        self.postgres = postgres
+        self._databases = {}
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("SKILLGROVE_", "XDG_"))}
         self.env = inherited | {"HOME": str(home), "KF_RULE_CACHE_DIR": str(home.parent / "rule-cache")}
         self.env["SKILLGROVE_SEMANTIC_MODEL"] = "off"
@@ -45,7 +51,7 @@ class Machine:
 
     def run(self, *args, env=None, cwd=None, stdin=""):
         command = [*COMMAND, *map(str, args)]
-        environment = self.env | (env or {})
+        environment = self.env | self._store_setting(*args) | (env or {})
         return subprocess.run(
             command, env=environment, cwd=cwd or self.home, input=stdin, capture_output=True, text=True, timeout=180
         )
@@ -56,18 +62,45 @@ class Machine:
         return json.loads(done.stdout)
 
     def serve(self, *args, env=None, wait=True, text=False):
-        server = Server([*map(str, args), *([] if text else ["--json"])], self.env | (env or {}), self.home)
+        environment = self.env | self._store_setting("serve", *args) | (env or {})
+        server = Server([*map(str, args), *([] if text else ["--json"])], environment, self.home)
         self._servers.append(server)
         return server.ready() if wait and not text else server
 
     def stdio(self, *args, mode="auto", **options):
         arguments = [*COMMAND[1:], "mcp", *map(str, args)]
-        target = mcp.StdioServerParameters(command=COMMAND[0], args=arguments, env=self.env)
+        target = mcp.StdioServerParameters(
+            command=COMMAND[0], args=arguments, env=self.env | self._store_setting("mcp", *args)
+        )
         return mcp.Client(target, mode=mode, extensions=[SkillsClientExtension()], **options)
 
     def close(self):
         for server in self._servers:
             server.stop()
+        for url in self._databases.values():
+            self.postgres.drop(url)
+
+    def query(self, data_dir, statement):
+        """Behind the product's back, on the store that goes with that data folder."""
+        if self.postgres:
+            return run_sql(self._databases[str(data_dir)], statement)
+        with closing(sqlite3.connect(data_dir / "skillgrove.db")) as connection, connection:
+            return connection.execute(statement).fetchall()
+
+    def _store_setting(self, command="", *args):
+        words = [*map(str, args)]
+        if not self.postgres or "--database" in words:
+            return {}
+        if command in ("tools", "usage") and self._databases:
+            return {"SKILLGROVE_DATABASE": self._last_database}
+        if command not in ("serve", "mcp") or "--url" in words:
+            return {}
+        folders = takewhile(lambda word: not word.startswith("--"), words)
+        store = words[words.index("--data-dir") + 1] if "--data-dir" in words else frozenset(folders)
+        if store not in self._databases:
+            self._databases[store] = self.postgres.create()
+        self._last_database = self._databases[store]
+        return {"SKILLGROVE_DATABASE": self._last_database}
 
 
 class Server:
@@ -103,7 +136,7 @@ class Server:
         self.start = self.event("ready")
         self.url = self.start["url"]
         self.port = int(self.url.rpartition(":")[2])
-        self.token = Path(self.start["token_file"]).read_text().strip()
+        self.token = self.start["token_file"] and Path(self.start["token_file"]).read_text().strip()
         return self
 
     def stop(self):

@@ -4,6 +4,7 @@ import io
 import os
 import random
 import shutil
+import socket
 import string
 import subprocess
 import tarfile
@@ -91,6 +92,11 @@ def tarred(files, modes=None, members=()):
         for member in members:
             archive.addfile(member)
     return buffer.getvalue()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def eventually(check, seconds=60):

@@ -3,9 +3,10 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import BinaryIO, Generic, TypeVar
 
 from skillgrove.errors import SkillgroveError
 
@@ -13,6 +14,12 @@ _T = TypeVar("_T")
 
 
 def replace_file(path: Path, content: bytes, *, secret: bool = False, shared: bool = False) -> None:
+    with replacing(path, secret=secret, shared=shared) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, secret: bool = False, shared: bool = False) -> Iterator[BinaryIO]:
     """A crash or a full disk leaves either the old content or the new.
 
     It writes through any link, and keeps the file's mode unless it is `secret`. A new file is
@@ -24,7 +31,7 @@ def replace_file(path: Path, content: bytes, *, secret: bool = False, shared: bo
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix="~")
     try:
         with open(descriptor, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(descriptor)
         if path.exists() and not secret:

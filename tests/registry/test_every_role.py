@@ -25,6 +25,7 @@ OPERATIONS = [
     *(("GET", route, None, SIGNED_IN) for route in (*SKILL_READS, "/v1/me", "/v1/tokens")),
     ("GET", "/v1/downloads/{ticket}/{file}", None, ANYONE),
     ("GET", "/metrics", None, ADMINS),
+    ("POST", "/v1/backup", None, ADMINS),
     ("POST", "/v1/tokens", {"name": "own"}, SIGNED_IN),
     ("POST", "/v1/tokens", {"name": "other", "user": "admin"}, ADMINS),
     ("POST", "/v1/tokens", {"name": "calls", "scopes": ["call"]}, ADMINS),

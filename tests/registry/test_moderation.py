@@ -143,7 +143,8 @@ async def test_a_purge_leaves_a_tombstone_and_no_bytes(machine, tmp_path, way_in
     assert leak.encode() in stored_bytes(store)
 
     purged = machine.json("purge", f"demo@{leaked}", "--reason", "Leaked a date.")
-    assert (purged["current"], purged["log_emptied"]) == (None, True)
+    assert (purged["current"], purged["log_emptied"]) == (None, not machine.postgres)
+    assert not any(leak.encode() in content for [content] in machine.query(store, "SELECT content FROM blobs"))
     assert leak.encode() not in stored_bytes(store)
     assert server.get(f"/v1/skills/demo/revisions/{leaked}/files/SKILL.md").json["code"] == "revision_purged"
     tombstone = server.get("/v1/skills/demo/revisions").json["data"][0]

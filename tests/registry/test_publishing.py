@@ -1,9 +1,7 @@
 """Pushing, yanking and comparing revisions."""
 
-import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
@@ -83,14 +81,17 @@ def test_of_two_users_racing_for_a_name_only_one_publishes(registry, name):
 
 def test_a_publish_whose_audit_event_fails_leaves_nothing(machine, tmp_path):
     server = machine.serve("--data-dir", tmp_path)
-    with closing(sqlite3.connect(tmp_path / "skillgrove.db", isolation_level=None)) as database:
-        database.execute("CREATE TRIGGER full BEFORE INSERT ON audit_events BEGIN SELECT RAISE(FAIL, 'disk full'); END")
-        assert server.push("demo").json["code"] == "store_failed"
-        assert database.execute("SELECT (SELECT count(*) FROM blobs), (SELECT count(*) FROM skills)").fetchone() == (
-            0,
-            0,
+    refusal = "BEGIN SELECT RAISE(FAIL, 'disk full'); END"
+    if machine.postgres:
+        machine.query(
+            tmp_path, "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'"
         )
-        database.execute("DROP TRIGGER full")
+        refusal = "EXECUTE FUNCTION fail()"
+    machine.query(tmp_path, f"CREATE TRIGGER no_room BEFORE INSERT ON audit_events {refusal}")
+    refused = server.push("demo").json
+    assert (refused["status"], refused["code"], "full" in refused["detail"]) == (503, "store_failed", True)
+    assert machine.query(tmp_path, "SELECT (SELECT count(*) FROM blobs), (SELECT count(*) FROM skills)") == [(0, 0)]
+    machine.query(tmp_path, "DROP TRIGGER no_room" + " ON audit_events" * bool(machine.postgres))
     assert server.push("demo").json["version"] == 1
     server.process.kill()
     assert machine.serve("--data-dir", tmp_path).names() == ["demo"]

@@ -1,9 +1,9 @@
 """What a store keeps from one run to the next, and what it must not."""
 
-import sqlite3
 import time
 from contextlib import closing
 
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
@@ -14,20 +14,16 @@ from skillgrove.storage import migrations
 from skillgrove.storage.database import Database
 from skillgrove.storage.tables import metadata
 
-from support import eventually, skill_text, write_files, write_skill
-
-
-def query(directory, sql):
-    with closing(sqlite3.connect(directory / "skillgrove.db")) as connection, connection:
-        return connection.execute(sql).fetchall()
+from support import eventually, skill_text, write_files, write_skill, zipped
 
 
 def versions(server, name, **options):
     return [revision["version"] for revision in server.get(f"/v1/skills/{name}/revisions", **options).json["data"]]
 
 
-def test_migrations_build_the_schema_that_the_code_uses(tmp_path):
-    with closing(Database(tmp_path)) as database, database.read() as connection:
+def test_migrations_build_the_schema_that_the_code_uses(tmp_path, machine):
+    url = machine.postgres and machine.postgres.create()
+    with closing(Database(tmp_path, url)) as database, database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
@@ -37,7 +33,7 @@ def test_a_restart_keeps_numbers_and_takes_up_what_changed(machine, tmp_path):
         write_skill(root, name, body="One.", files={"shared.txt": "the same in all"})
     server = machine.serve(root, "--data-dir", store)
     # Once the files are old enough, they are known by their timestamps and not read again.
-    eventually(lambda: query(store, "SELECT count(fingerprint) FROM folder_states") == [(4,)])
+    eventually(lambda: machine.query(store, "SELECT count(fingerprint) FROM folder_states") == [(4,)])
     server.process.kill()
 
     write_skill(root, "edited", body="Two.")
@@ -46,7 +42,7 @@ def test_a_restart_keeps_numbers_and_takes_up_what_changed(machine, tmp_path):
     eventually(lambda: time.time() - (root / "edited/SKILL.md").stat().st_ctime > 2)
     served = machine.serve(root, "--data-dir", store).get("/v1/skills").json["data"]
     assert {skill["name"]: skill["version"] for skill in served} == {"broken": 1, "edited": 2, "same": 1}
-    assert query(store, "SELECT count(*) FROM blobs") == [(6,)]
+    assert machine.query(store, "SELECT count(*) FROM blobs") == [(6,)]
 
 
 def test_folders_never_see_each_other_even_in_one_store(machine, tmp_path):
@@ -104,9 +100,10 @@ def test_the_earlier_folder_wins_a_name(machine, tmp_path):
     assert machine.serve(tmp_path / "z", tmp_path / "a").get("/v1/skills/demo").json["body"].endswith("Mine.")
 
 
+@pytest.mark.own_store
 def test_a_newer_or_damaged_store_is_refused_untouched(machine, tmp_path):
     Database(tmp_path).close()
-    query(tmp_path, "UPDATE alembic_version SET version_num = '9999'")
+    machine.query(tmp_path, "UPDATE alembic_version SET version_num = '9999'")
     for message in ("newer Skillgrove", "file is not a database"):
         before = (tmp_path / "skillgrove.db").read_bytes()
         done = machine.run("mcp", "--data-dir", tmp_path)
@@ -135,6 +132,7 @@ def test_a_server_is_alive_but_not_ready_during_its_import(machine, tmp_path):
     assert "Cannot listen" in machine.run("serve", "--port", first.port).stderr
 
 
+@pytest.mark.own_store
 def test_a_store_of_the_first_schema_opens_whole(machine, upstreams, tmp_path):
     text = skill_text("older", body="Call mcp__shop__echo.").encode()
     file = describe("SKILL.md", text, executable=False)
@@ -160,3 +158,25 @@ def test_a_store_of_the_first_schema_opens_whole(machine, upstreams, tmp_path):
     server = machine.serve("--data-dir", store, "--mcp-config", upstreams.file)
     assert server.found("skill:older", token="t" * 40) == ["shop__echo"]
     assert server.tool("load_skill", {"name": "older"}, token="t" * 40)["body"] == text.decode()
+
+
+def test_values_that_one_database_cannot_hold_get_the_same_answer_from_both(machine, tmp_path):
+    text = '---\nname: odd\ndescription: "Before\\0after."\n---\nBody.'
+    write_files(tmp_path, {"odd/SKILL.md": text})
+    server = machine.serve(tmp_path)
+    assert server.request("POST", "/v1/skills/pushed/revisions", zipped({"SKILL.md": text})).status == 201
+    assert [skill["description"] for skill in server.get("/v1/skills").json["data"]] == ["Before after."] * 2
+    huge = 2**70
+    for method, path, body in [
+        ("GET", f"/v1/skills/pushed/revisions/{huge}", None),
+        ("GET", f"/v1/trees/flow@{huge}/plan", None),
+        ("DELETE", f"/v1/tokens/{huge}", None),
+        ("DELETE", "/v1/waivers/a%00", None),
+        ("PATCH", "/v1/users/a%00", {}),
+        ("DELETE", "/v1/trees/a%00", None),
+        ("PUT", "/v1/skills/a%00/revisions/1/quarantine", {"reason": "A test."}),
+    ]:
+        assert server.request(method, path, body).status in (400, 404), path
+    for name in ("b", "a_b", "a.z", "ab"):
+        server.user(name, "reader")
+    assert [user["name"] for user in server.get("/v1/users").json["data"]] == ["a.z", "a_b", "ab", "admin", "b"]

@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from harness import call
@@ -43,14 +40,14 @@ def test_every_way_of_loading_is_counted_also_when_replayed(machine, upstreams, 
 
     server.tool("load_skill", {"name": "idle"})
     server.stop()
-    with closing(sqlite3.connect(tmp_path / "store/skillgrove.db")) as database, database:
-        database.execute("UPDATE usage_counts SET day = day - 30 WHERE name != 'used'")
+    machine.query(tmp_path / "store", "UPDATE usage_counts SET day = day - 30 WHERE name != 'used'")
     server = machine.serve("--data-dir", tmp_path / "store")
     usage = server.get("/v1/usage").json
     assert ([skill["name"] for skill in usage["skills"]], usage["never_loaded"]) == (["used"], [])
     assert usage["empty_searches"] == usage["tools"] == []
     server.stop()
-    assert b"zeppelin" not in (tmp_path / "store/skillgrove.db").read_bytes()
+    assert machine.query(tmp_path / "store", "SELECT name FROM usage_counts WHERE kind != 'load'") == []
+    assert machine.postgres or b"zeppelin" not in (tmp_path / "store/skillgrove.db").read_bytes()
 
 
 @pytest.mark.anyio

@@ -14,7 +14,7 @@ from skillgrove.storage.database import Database
 
 def charge(database: Database, token: Token) -> None:
     """Count one call, or refuse it. A minute runs from its first call; a month is a calendar month in UTC."""
-    with database.write() as connection:
+    with database.write(apart=f"quota {token.id}") as connection:
         now, before, after = time.time(), call_counts.load(connection, token.id), {}
         # The month first: when both are used up, it is the one that says when a retry can work.
         periods = ("month", token.quota.per_month, _next_month(now)), ("minute", token.quota.per_minute, now + 60)

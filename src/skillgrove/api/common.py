@@ -50,3 +50,15 @@ class Problem(TypedDict):
 
 class Health(TypedDict):
     status: Literal["ok"]
+
+
+class StoreCounts(TypedDict):
+    """`files` counts each content once."""
+
+    skills: int
+    revisions: int
+    files: int
+    tree_revisions: int
+    users: int
+    tokens: int
+    audit_events: int

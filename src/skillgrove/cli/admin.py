@@ -51,7 +51,8 @@ def purge(revision: str, /, *, reason: str, json: Json = False, server: Server =
         table([(f"  {path}", ", ".join(holders)) for path, holders in purged["kept"].items()])
         say("If one of them has what leaked, purge those revisions as well.")
     if not purged["log_emptied"]:
-        say(("A long read kept a copy in the database's log. Run this again to clear it.", "yellow"), err=True)
+        note = "The database's log still has a copy. On SQLite, run this again; on PostgreSQL, it goes with the log."
+        say((note, "yellow"), err=True)
 
 
 def add_waiver(

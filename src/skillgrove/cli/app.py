@@ -7,7 +7,21 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Env
 
 from skillgrove import __version__
-from skillgrove.cli import accounts, admin, browse, connect, install, mcp, publish, serve, tools, trees, usage, validate
+from skillgrove.cli import (
+    accounts,
+    admin,
+    backup,
+    browse,
+    connect,
+    install,
+    mcp,
+    publish,
+    serve,
+    tools,
+    trees,
+    usage,
+    validate,
+)
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
 
@@ -79,6 +93,8 @@ def build_app() -> App:
             "purge": admin.purge,
             "usage": usage.usage,
             "audit": admin.audit,
+            "backup": backup.backup,
+            "restore": backup.restore,
         },
     }
     for position, (title, commands) in enumerate(sections.items()):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,8 @@ class Store:
     """Use the store of the last run with this file of upstreams."""
     data_dir: Path | None = None
     """Use this store."""
+    database: str | None = field(default=None, compare=False)
+    """If that run had a PostgreSQL store, its URL."""
 
 
 LAST_STORE = Store()
@@ -48,7 +50,8 @@ def server_or_store(
     else:
         from skillgrove.server.local_admin import open_store
 
-        with open_store(absolute(store.data_dir), absolute(store.mcp_config), tools=tools, check=check) as admin:
+        files = absolute(store.data_dir), absolute(store.mcp_config)
+        with open_store(*files, store.database or None, tools=tools, check=check) as admin:
             say((admin.source, "dim"), err=True)
             yield admin
 

@@ -8,7 +8,7 @@ _SENTENCE_END = re.compile(r"""[.!?]["')\]]?(?= )|[\u3002\uff01\uff1f]""")
 
 
 def one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(text.replace("\0", " ").split())  # YAML can spell a NUL, which PostgreSQL cannot store.
 
 
 def length(text: str) -> int:

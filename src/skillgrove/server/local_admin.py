@@ -18,6 +18,7 @@ from skillgrove.registry.served import Change
 from skillgrove.server import runs
 from skillgrove.server.runs import Run
 from skillgrove.server.service import Service, Setup, default_data_dir, open_service
+from skillgrove.storage.sqlite import FILE_NAME
 from skillgrove.upstreams.gateway import Notice
 
 
@@ -65,28 +66,36 @@ class _Silent:
 
 
 @contextmanager
-def open_store(data_dir: Path | None, mcp_config: Path | None, *, tools: bool, check: bool) -> Iterator[LocalAdmin]:
+def open_store(
+    data_dir: Path | None, mcp_config: Path | None, database: str | None, *, tools: bool, check: bool
+) -> Iterator[LocalAdmin]:
     """With `check` and a file, its upstreams are started and asked now, unless a run is already doing that."""
     run = runs.find(data_dir, mcp_config, with_upstreams=tools)
     when = "the run that is going on" if run and run.is_live else "the last run, which has ended"
     if check and mcp_config and not (run and run.is_live):
-        setup = _setup(run) if run else Setup([], data_dir or default_data_dir([]), Limits())
+        setup = (
+            _setup(run, database) if run else Setup([], data_dir or default_data_dir([]), Limits(), database=database)
+        )
         run, when = _check(replace(setup, mcp_config=mcp_config)), "a check just now"
     if run is None and tools:
         hint = "Start your client once. Or give --mcp-config FILE to check its upstreams now, or --url to ask a server."
         raise SkillgroveError("no_upstreams", "No such run with --mcp-config is on record on this machine.", hint)
     if run is None:
         raise SkillgroveError("no_server", "No such run is on record on this machine.", "Give --url to ask a server.")
-    with open_service(_setup(run), _Silent()) as service:
+    with open_service(_setup(run, database), _Silent()) as service:
         service.load()
         service.gateway.remember(run.entries)
         subject = f"Upstreams of {run.mcp_config}" if tools else f"The store in {run.data_dir}"
         yield LocalAdmin(service, run, f"{subject}, from {when}.")
 
 
-def _setup(run: Run) -> Setup:
+def _setup(run: Run, database: str | None) -> Setup:
+    """A run's record never holds its database's URL, which may have a password."""
+    if not (database or Path(run.data_dir, FILE_NAME).exists()):
+        hint = "Give --url to ask a server, or that store's --database."
+        raise SkillgroveError("no_server", "The last run's store is on PostgreSQL, or has been deleted.", hint)
     models = Path(run.models) if run.models and os.path.isfile(run.models) else None
-    return Setup(run.roots, Path(run.data_dir), Limits(), models=models, on_change=run.on_change)
+    return Setup(run.roots, Path(run.data_dir), Limits(), models=models, on_change=run.on_change, database=database)
 
 
 def _check(setup: Setup) -> Run:

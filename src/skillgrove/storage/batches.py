@@ -42,7 +42,7 @@ class Batches(Generic[_T]):
     def flush(self) -> None:
         with self._flushing:
             if batch := self._waiting.copy():
-                with self._database.write() as connection:
+                with self._database.write(apart="records") as connection:
                     self._write(connection, batch)
                 del self._waiting[: len(batch)]
 

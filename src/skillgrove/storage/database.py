@@ -1,107 +1,135 @@
-"""One store: a SQLite database that any number of threads and processes may share."""
+"""One store, on SQLite or PostgreSQL, that any number of threads and processes may share."""
 
-import sqlite3
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Select, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, Engine, Select
+from sqlalchemy.exc import DBAPIError, TimeoutError
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.storage import migrations
+from skillgrove.storage.sqlite import Sqlite
 
 _T = TypeVar("_T")
 
 
+class Backend(Protocol):
+    """All that differs between the two databases. Outside a transaction, each statement stands alone."""
+
+    @property
+    def engine(self) -> Engine:
+        """The one for the calling thread."""
+
+    def writing(self, apart: str | None, *, patient: bool) -> AbstractContextManager[Connection]: ...
+    def snapshot(self) -> AbstractContextManager[Connection]: ...
+    def watch(self, seconds: float, stop: threading.Event) -> Generator[Connection, None, None]: ...
+    def empty_log(self) -> bool: ...
+    def failure(self, cause: BaseException, *, for_operator: bool) -> SkillgroveError: ...
+    def close(self) -> None: ...
+
+
 class Database:
-    def __init__(self, directory: Path, url: str | None = None) -> None:
+    """`directory` has the SQLite file or, with a URL, only this machine's caches."""
+
+    def __init__(self, directory: Path, url: str | None = None, *, migrate: bool = True) -> None:
         self.directory = directory
-        file = directory / "skillgrove.db"
+        self.is_shared = url is not None
+        """Whether other machines may use it."""
+        self._is_serving = False
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not file.exists():
-                file.touch(mode=0o600)  # It holds private skills. SQLite gives its side files the same mode.
+            self._backend: Backend = _postgres(url) if url else Sqlite(directory, self.lock("write"))
         except OSError as error:
-            raise self.failure(error.strerror) from error
-        self._engine = create_engine(URL.create("sqlite", database=str(file)), hide_parameters=True, max_overflow=-1)
-        event.listen(self._engine, "connect", _configure)
-        # Before SQLite 3.51.3, two connections that write and checkpoint at once can corrupt a WAL database.
-        # Checkpoints happen on commit and on close, so both are done under this lock.
-        self._write_lock = self.lock("write")
-        self._write_turn = threading.Lock()
+            hint = f"Check the free space and permissions of {directory}, or give another --data-dir."
+            raise SkillgroveError("store_failed", f"The store cannot be used: {error.strerror}.", hint) from error
+        self._failures = DBAPIError, TimeoutError, self._backend.engine.dialect.loaded_dbapi.Error
         try:
-            self._migrate()
+            if migrate:
+                self._migrate()
         except SkillgroveError:
             self.close()
             raise
 
     def lock(self, purpose: str) -> FileLock:
-        """A lock shared with every other process that uses this store. A process that dies lets go of it."""
+        """A lock shared with every other process that uses this folder. A process that dies lets go of it."""
         return FileLock(self.directory / f"skillgrove.{purpose}-lock", mode=0o600)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except DBAPIError as error:
-            raise self.failure(error.orig) from error
+        with self._explaining(), self._backend.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """For a long read of one moment's state, which holds up no writer."""
+        with self._explaining(), self._backend.snapshot() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, *, apart: str | None = None, patient: bool = False) -> Iterator[Connection]:
+        """One transaction, committed if the block ends without an exception. Writers take turns.
+
+        One that reads nothing that others write may name a queue `apart`. A `patient` one may take any time.
+        """
+        with self._explaining(), self._backend.writing(apart, patient=patient) as connection:
+            yield connection
+            connection.commit()
 
     def lookup(self, query: Select[Any]) -> Callable[[object], Any]:
         """For a query of one value by one parameter, run so often that SQLAlchemy would be most of its cost."""
-        compiled = query.compile(self._engine)
+        compiled = query.compile(self._backend.engine)
         [name], statement = compiled.params, str(compiled)
 
         def value(key: object) -> Any:
             try:
-                with closing(self._engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+                with (
+                    closing(self._backend.engine.raw_connection()) as connection,
+                    closing(connection.cursor()) as cursor,
+                ):
                     cursor.execute(statement, (key,) if compiled.positional else {name: key})
                     return row[0] if (row := cursor.fetchone()) else None
-            except self._engine.dialect.loaded_dbapi.Error as error:
+            except self._failures as error:
                 raise self.failure(error) from error
 
         return value
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction, committed if the block ends without an exception."""
-        with self._write_turn, self._write_lock, self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
-
     def watch(self, seconds: float, stop: threading.Event) -> Generator[Connection, None, None]:
-        """Gives a connection whenever the store may have changed, and at least that often."""
-        with self.read() as connection:
-            yield connection
-            while not stop.wait(seconds):
-                yield connection
+        """Gives a connection whenever the store may have changed, and at least that often. Failures are left raw."""
+        self._is_serving = True
+        return self._backend.watch(seconds, stop)
 
     def empty_log(self) -> bool:
-        """Old versions of pages stay in the write-ahead log until this. False if a long read prevented it."""
-        with self._write_turn, self._write_lock, self.read() as connection:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        """Get rid of old copies of what was deleted. False if some may remain."""
+        with self._explaining():
+            return self._backend.empty_log()
+
+    def failure(self, error: BaseException, *, for_operator: bool = False) -> SkillgroveError:
+        """Once requests are being served, the error may reach a stranger, so it says less."""
+        cause = (error.orig or error) if isinstance(error, DBAPIError) else error
+        return self._backend.failure(cause, for_operator=for_operator or not self._is_serving)
 
     def close(self) -> None:
-        with self._write_turn, self._write_lock:
-            self._engine.dispose()
+        self._backend.close()
 
-    def failure(self, cause: object) -> SkillgroveError:
-        hint = f"Check the free space and permissions of {self.directory}, or give another --data-dir."
-        return SkillgroveError("store_failed", f"The store cannot be used: {cause}.", hint)
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except self._failures as error:
+            raise self.failure(error) from error
 
     def _migrate(self) -> None:
-        with self._write_lock, self.read() as connection:
+        with self.read() as connection:
             if migrations.is_current(connection):
                 return
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            with self.write() as transaction:
-                migrations.upgrade(transaction)
+        with self.write(patient=True) as connection:
+            if not migrations.is_current(connection):  # Another process may have been first.
+                migrations.upgrade(connection)
 
 
 def chunks(items: Iterable[_T], size: int = 500) -> Iterator[list[_T]]:
@@ -111,8 +139,10 @@ def chunks(items: Iterable[_T], size: int = 500) -> Iterator[list[_T]]:
         yield batch
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    # Left to itself the driver would run schema changes outside a transaction. `write` begins its own.
-    connection.isolation_level = None
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA secure_delete = ON")  # A purge must leave no copy in a freed page.
+def _postgres(url: str) -> Backend:
+    try:
+        from skillgrove.storage.postgres import Postgres
+    except ImportError as error:
+        hint = "In a clone, run: pip install '.[postgres]'"
+        raise SkillgroveError("missing_extra", "--database needs the `postgres` extra.", hint) from error
+    return Postgres(url)

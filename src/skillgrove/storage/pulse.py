@@ -106,7 +106,8 @@ class Pulse:
 
     def _fail(self, error: Exception) -> None:
         self._was_cut = True
-        known = error if isinstance(error, SkillgroveError) else self._database.failure(error)
+        cause = (error.__cause__ or error) if isinstance(error, SkillgroveError) else error
+        known = cause if isinstance(cause, SkillgroveError) else self._database.failure(cause, for_operator=True)
         if not self._failure or self._failure.code != known.code:
             log.warning("Writes by other processes are not being followed. %s %s", known.message, known.hint)
         self._failure = known

@@ -41,7 +41,8 @@ def totals(connection: Connection, kind: Kind, since: int) -> list[tuple[str, in
     """Each name, its count and its last day, most used first."""
     total = func.sum(_c.times)
     query = select(_c.name, total, func.max(_c.day)).where(_c.kind == kind, _c.day >= since).group_by(_c.name)
-    return [(name, int(times), day) for name, times, day in connection.execute(query.order_by(total.desc(), _c.name))]
+    rows = [(name, int(times), day) for name, times, day in connection.execute(query)]
+    return sorted(rows, key=lambda row: (-row[1], row[0]))
 
 
 def by_day(connection: Connection, kind: Kind, since: int) -> dict[int, int]:

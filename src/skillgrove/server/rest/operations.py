@@ -1,15 +1,18 @@
-"""For whoever runs the server: probes and metrics."""
+"""For whoever runs the server: probes, metrics and backups."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 
 from skillgrove.access import policy
 from skillgrove.api import Health
+from skillgrove.registry import backups
 from skillgrove.server.caller import actor_of
 from skillgrove.server.front import Front
-from skillgrove.server.rest.parameters import Responses
+from skillgrove.server.rest.parameters import INERT, Responses
 from skillgrove.server.service import Service
 
 _TEXT: Responses = {200: {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+_GZIP: Responses = {200: {"content": {"application/gzip": {"schema": {}}}}}
 
 
 def routes(service: Service, front: Front) -> APIRouter:
@@ -32,5 +35,11 @@ def routes(service: Service, front: Front) -> APIRouter:
         """In Prometheus's text format, for admins or the server's metrics token."""
         policy.require(actor_of(request), "admin")
         return front.metrics.response()
+
+    @router.post("/v1/backup", response_class=Response, responses=_GZIP, tags=["admin"])
+    def back_up(request: Request) -> Response:
+        """For admins: the whole store as it is now, for `skillgrove restore`."""
+        chunks = backups.back_up_for(actor_of(request), service.database)
+        return StreamingResponse(chunks, headers=INERT, media_type="application/gzip")
 
     return router

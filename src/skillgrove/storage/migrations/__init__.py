@@ -11,13 +11,19 @@ _HERE = Path(__file__).parent
 
 
 def is_current(connection: Connection) -> bool:
+    return version(connection) == _known()[-1]
+
+
+def version(connection: Connection) -> str | None:
     """Answered without Alembic, whose import would slow every start."""
     if not inspect(connection).has_table("alembic_version"):
-        return False
-    return require_known(connection.scalar(text("SELECT version_num FROM alembic_version"))) == _known()[-1]
+        return None
+    return require_known(str(connection.scalar(text("SELECT version_num FROM alembic_version"))))
 
 
 def require_known(version: str) -> str:
+    if not (len(version) == 4 and version.isdecimal()):
+        raise SkillgroveError("store_failed", "That database is another program's.", "Give Skillgrove one of its own.")
     if version not in _known():
         message = f"The store was written by a newer Skillgrove (schema {version}; this one knows {_known()[-1]})."
         raise SkillgroveError("store_too_new", message, "Upgrade Skillgrove, or give another store.")

@@ -1,0 +1,113 @@
+"""`skillgrove backup` and `skillgrove restore`."""
+
+import shlex
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from skillgrove.cli import progress
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, absolute
+from skillgrove.cli.output import count, own_command, say, say_json
+from skillgrove.cli.starting import cache_for
+from skillgrove.errors import SkillgroveError
+from skillgrove.files import replacing
+
+_NOT_FROM_ENVIRONMENT = Parameter(allow_config=False)
+
+
+def backup(
+    file: Path,
+    /,
+    *,
+    data_dir: Path | None = None,
+    database: str | None = None,
+    replace: Annotated[bool, _NOT_FROM_ENVIRONMENT] = False,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Copy a whole store to one file, while it goes on serving. By default the server is asked, as an admin.
+
+    Args:
+        file: Where to write it. It holds private skills, so only you can read it.
+        data_dir: Read the SQLite store in this folder, with no server.
+        database: Read this PostgreSQL store, with no server.
+        replace: Write over the file if it exists.
+    """
+    file = file.expanduser()
+    if file.exists() and not (replace and file.is_file()):
+        hint = "Add --replace to write over it." if file.is_file() else "Name a file, such as skillgrove.backup."
+        raise SkillgroveError("already_exists", f"{file} exists already.", hint)
+    if server.url and (data_dir or database):
+        hint = "Give only one of them, counting SKILLGROVE_URL, SKILLGROVE_DATA_DIR and SKILLGROVE_DATABASE."
+        raise SkillgroveError("invalid_request", "Both a server and a store are named, and they may differ.", hint)
+    if data_dir or database:
+        _back_up_directly(file, absolute(data_dir) or cache_for(database or ""), database or None)
+    else:
+        from skillgrove.client.backups import BackupClient
+
+        with BackupClient(server.url, server.token) as client:
+            _write(file, client.backup())
+    if json:
+        return say_json({"file": str(file), "bytes": file.stat().st_size})
+    return say(("Backed up", "green"), f" to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(
+    file: Path,
+    /,
+    *,
+    data_dir: Path | None = None,
+    database: str | None = None,
+    check: bool = False,
+    json: Json = False,
+) -> None:
+    """Make a new store from a backup, on SQLite or PostgreSQL, and verify every checksum. It never replaces a store.
+
+    Args:
+        file: A backup, from either kind of store.
+        data_dir: The folder for a SQLite store. By default, the one that a plain `skillgrove serve` uses.
+        database: A postgresql:// URL of an empty database.
+        check: Only verify the backup.
+    """
+    from skillgrove.registry import backups
+    from skillgrove.server.service import default_data_dir
+    from skillgrove.storage.database import Database
+
+    if not (file := file.expanduser()).is_file():
+        raise SkillgroveError("not_found", f"There is no file at {file}.", "Give a file that `backup` wrote.")
+    folder = absolute(data_dir) or (cache_for(database) if database else default_data_dir([]))
+    with progress.share("Restoring") as advance:
+        if check:
+            counts = backups.check(file, advance)
+        else:
+            with closing(Database(folder, database or None, migrate=False)) as target:
+                counts = backups.restore(file, target, advance)
+    if json:
+        return say_json({**counts, "restored": not check})
+    nouns = {key.removesuffix("s").replace("_", " "): number for key, number in counts.items()}
+    held = ", ".join(count(number, noun) for noun, number in nouns.items() if isinstance(number, int))
+    say(("The backup holds" if check else "Restored", "green"), f" {held}. Every checksum matches.")
+    if not check:
+        where = "--database URL" if database else f"--data-dir {shlex.quote(str(folder))}"
+        say(f"Tokens work as they did when it was taken. Serve it with: {own_command()} serve {where}")
+    return None
+
+
+def _back_up_directly(file: Path, folder: Path, url: str | None) -> None:
+    from skillgrove.registry import backups
+    from skillgrove.storage.database import Database
+    from skillgrove.storage.sqlite import FILE_NAME
+
+    if not (url or (folder / FILE_NAME).is_file()):
+        raise SkillgroveError("not_found", f"There is no store in {folder}.", "For PostgreSQL, give --database.")
+    # Not migrated: the backup that is taken before an upgrade must leave the store to the release that is running.
+    with closing(Database(folder, url, migrate=False)) as source, progress.share("Copying") as advance:
+        _write(file, backups.back_up(source, advance))
+
+
+def _write(file: Path, chunks: Iterable[bytes]) -> None:
+    with replacing(file, secret=True) as draft:
+        draft.writelines(chunks)

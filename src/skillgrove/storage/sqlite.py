@@ -1,0 +1,69 @@
+"""A store in one file, for one machine."""
+
+import sqlite3
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, create_engine, event
+
+from skillgrove.errors import SkillgroveError
+
+FILE_NAME = "skillgrove.db"
+
+
+class Sqlite:
+    def __init__(self, directory: Path, write_lock: FileLock) -> None:
+        self._directory = directory
+        file = directory / FILE_NAME
+        if not file.exists():
+            file.touch(mode=0o600)  # It holds private skills. SQLite gives its side files the same mode.
+        self.engine = create_engine(URL.create("sqlite", database=str(file)), hide_parameters=True, max_overflow=-1)
+        event.listen(self.engine, "connect", _configure)
+        # Before SQLite 3.51.3, two connections that write and checkpoint at once can corrupt a WAL database.
+        # Checkpoints happen on commit and on close, so both are done under this lock.
+        self._write_lock = write_lock
+        self._write_turn = threading.Lock()
+
+    @contextmanager
+    def writing(self, apart: str | None, *, patient: bool) -> Iterator[Connection]:
+        with self._write_turn, self._write_lock, self.engine.connect() as connection:
+            if patient:  # As the first write to every store is.
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    def watch(self, seconds: float, stop: threading.Event) -> Generator[Connection, None, None]:
+        with self.engine.connect() as connection:
+            yield connection
+            while not stop.wait(seconds):
+                yield connection
+
+    def empty_log(self) -> bool:
+        """A long read can prevent it."""
+        with self._write_turn, self._write_lock, self.engine.connect() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+    def failure(self, cause: BaseException, *, for_operator: bool) -> SkillgroveError:
+        hint = f"Check the free space and permissions of {self._directory}, or give another --data-dir."
+        told = hint if for_operator else "An admin should check the free space and permissions of the store's folder."
+        return SkillgroveError("store_failed", f"The store cannot be used: {cause}.", told)
+
+    def close(self) -> None:
+        with self._write_turn, self._write_lock:
+            self.engine.dispose()
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    # Left to itself the driver would run schema changes outside a transaction. `writing` begins its own.
+    connection.isolation_level = None
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # A purge must leave no copy in a freed page.
