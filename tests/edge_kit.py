@@ -2,6 +2,7 @@
 
 import json
 import queue
+import socket
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -101,3 +102,9 @@ def plain_backend(bodies):
         return 200, {"name": name, "models": {}, **fields, **text}, {}
 
     return answer
+
+
+def free_port():
+    """For an edge whose address must be known before it starts."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]

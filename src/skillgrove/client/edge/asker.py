@@ -18,6 +18,8 @@ class Asker:
     whole_list: bool = False
     passed_on: dict[bytes, bytes] = field(default_factory=dict)
     """Other headers for the backend."""
+    remedy: str = ""
+    """What to do about a refused token, where the backend's hint would not apply."""
 
     @property
     def headers(self) -> dict[bytes, bytes]:
@@ -29,6 +31,10 @@ class Asker:
         return hashlib.sha256(repr(self.credentials).encode()).digest(), self.surface, self.tree
 
 
+def endpoint(tree: str | None) -> str:
+    return f"/mcp/{segment(tree)}" if tree else "/mcp"
+
+
 def segment(name: str) -> str:
     """A name as one part of a path. An HTTP client would resolve `..`."""
-    return quote(name, safe="@").replace(".", "%2E")
+    return quote(name, safe="@") if name.strip(".") else name.replace(".", "%2E")

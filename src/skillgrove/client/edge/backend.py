@@ -40,6 +40,10 @@ class RefusedError(SkillgroveError):
 
     challenge: str | None = None
 
+    @property
+    def is_about_token(self) -> bool:
+        return self.code in ("invalid_token", "token_required", "forbidden")
+
 
 class _Problem(msgspec.Struct):
     code: str = ""
@@ -81,6 +85,11 @@ class Reply:
         if problem.code and self.status in (400, 403, 404, 409, 410, 422):
             return SkillgroveError(problem.code, problem.detail or problem.code, problem.hint)
         return self.failure()
+
+    def missing(self, tree: str | None) -> SkillgroveError:
+        """For a catalog or an endpoint. Only that of a tree can be the caller's mistake."""
+        error = self.error() if tree else self.failure()
+        return error if isinstance(error, UnavailableError) else RefusedError(error.code, error.message, error.hint)
 
     def failure(self) -> UnavailableError:
         if 300 <= self.status < 400:

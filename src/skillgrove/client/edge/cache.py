@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from skillgrove.client.edge.asker import Asker, segment
-from skillgrove.client.edge.backend import Backend, RefusedError, Reply, UnavailableError
+from skillgrove.client.edge.backend import Backend, UnavailableError
 from skillgrove.client.edge.catalog import Catalog, SkillCatalog, TreeCatalog
 from skillgrove.client.edge.relay import knock
 from skillgrove.errors import SkillgroveError
@@ -77,7 +77,9 @@ class CatalogCache:
 
     async def _fetch(self, asker: Asker, started: float) -> Catalog | SkillgroveError:
         try:
-            copy, etag = await self._admitted(asker)
+            if not asker.credentials or "/" in (asker.tree or ""):  # Which REST would take for another route.
+                await knock(self._backend, asker)
+            copy, etag = await self._revalidated(asker)
             # From the start of the fetch, since a token may have been revoked during it.
             self._keep(asker.key, copy, etag, started + self._seconds)
             return copy.catalog
@@ -88,17 +90,6 @@ class CatalogCache:
         finally:
             del self._fetches[asker.key]
 
-    async def _admitted(self, asker: Asker) -> tuple[_Copy, bytes | None]:
-        try:
-            found = await self._revalidated(asker)
-        except RefusedError as error:
-            if error.code != "rate_limited":
-                await knock(self._backend, asker)
-            raise
-        if not asker.credentials:
-            await knock(self._backend, asker)
-        return found
-
     async def _revalidated(self, asker: Asker) -> tuple[_Copy, bytes | None]:
         held = self._entries.get(asker.key)
         target = f"/v1/trees/{segment(asker.tree)}/catalog" if asker.tree else f"/v1/skills?surface={asker.surface}"
@@ -108,7 +99,7 @@ class CatalogCache:
         if held and reply.status == 304:
             return held.copy, held.etag
         if reply.status != 200:
-            raise _no_catalog(reply, asker)
+            raise reply.missing(asker.tree)
         key = hashlib.sha256(reply.body).digest(), asker.tree
         if (copy := self._copies.get(key)) is None:
             copy = _Copy(key, TreeCatalog(reply, asker.tree) if asker.tree else SkillCatalog(reply), len(reply.body))
@@ -122,8 +113,3 @@ class CatalogCache:
         self._entries[key] = _Entry(copy, etag, expires)
         while self.size > self._max_bytes and len(self._entries) > 1:
             self.forget(next(iter(self._entries)))
-
-
-def _no_catalog(reply: Reply, asker: Asker) -> SkillgroveError:
-    error = reply.error() if asker.tree else reply.failure()
-    return error if isinstance(error, UnavailableError) else RefusedError(error.code, error.message, error.hint)

@@ -26,7 +26,7 @@ from skillgrove.server.front import Front
 from skillgrove.server.listening import HttpServer
 from skillgrove.server.mcp.exchange import surface_of, tree_in, wants_whole_list
 from skillgrove.server.metrics import Reading
-from skillgrove.server.problems import PRIVATE, problem
+from skillgrove.server.problems import PRIVATE, RESOURCE_METADATA, is_mcp, problem
 from skillgrove.server.readiness import PROBES
 
 _TOKEN_HEADERS: tuple[bytes, ...] = (b"x-api-key", b"authorization")
@@ -82,14 +82,15 @@ class _Routes:
             raise SkillgroveError("not_found", "This is an edge.", "Give --url the address of `skillgrove serve`.")
         if not (credentials := _credentials(caller)):
             self._front.throttle.charge(scope)
+        asker = self._asker(scope, caller, credentials)
         try:
-            await self._route(self._asker(scope, caller, credentials), scope, receive, send)
+            await self._route(asker, scope, receive, send)
         except RefusedError as error:
-            if credentials and error.code == "invalid_token":
+            if credentials and error.is_about_token:
                 self._front.throttle.charge(scope)
             response = problem(error, scope)
             if error.challenge:
-                response.headers["www-authenticate"] = oauth.challenge_at(caller.base_url, error.challenge)
+                response.headers["www-authenticate"] = oauth.challenge_for(asker, error.challenge)
             await response(scope, receive, send)
 
     def _asker(self, scope: Scope, caller: Caller, credentials: dict[bytes, bytes]) -> Asker:
@@ -97,20 +98,20 @@ class _Routes:
         passed_on[b"x-request-id"] = caller.request_id.encode()
         if address := self._front.throttle.address(scope):
             passed_on[b"x-forwarded-for"] = str(address).encode()
-        if not (scope["path"] == "/mcp" or scope["path"].startswith("/mcp/")):
+        if not is_mcp(scope["path"]):
             return Asker(credentials, caller.base_url, passed_on=passed_on)
         surface, tree = surface_of(caller, self._surface), tree_in(scope)
         return Asker(credentials, caller.base_url, surface, tree, wants_whole_list(scope, caller), passed_on)
 
     async def _route(self, asker: Asker, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
-        if path == "/mcp" or path.startswith("/mcp/"):
+        if is_mcp(path):
             return await self._mcp(asker, scope, receive, send)
         is_read, nameless = scope["method"] in ("GET", "HEAD"), replace(asker, credentials={})
         if is_read and (link := _LINK.fullmatch(path)):
             return await self._download(nameless, link, scope, receive, send)
-        if is_read and (document := oauth.METADATA_PATH.fullmatch(path)):
-            response = await oauth.metadata(self._backend, nameless, document)
+        if is_read and path.startswith(RESOURCE_METADATA):
+            response = await oauth.metadata(self._backend, nameless, path)
         elif is_read and path in PROBES:
             # Not the backend's health: with every edge taken out of service, no agent would be told what is wrong.
             if path == "/readyz":
@@ -145,8 +146,6 @@ class _Routes:
 def _credentials(caller: Caller) -> dict[bytes, bytes]:
     """As they came. With a key, a scheme other than Bearer is some proxy's business, and is not passed on."""
     sent = {name: caller.headers[name].strip() for name in _TOKEN_HEADERS if name in caller.headers}
-    if len(sent) == 2 and not sent[b"authorization"].lower().startswith(b"bearer"):
+    if len(sent) == 2 and len(caller.secrets()) == 1:
         del sent[b"authorization"]
-    elif sent and b"x-api-key" not in sent:
-        caller.secrets()  # Which refuses another scheme.
     return sent

@@ -2,30 +2,34 @@
 
 import re
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from starlette.responses import Response
 
-from skillgrove.client.edge.asker import Asker, segment
+from skillgrove.client.edge.asker import Asker, endpoint
 from skillgrove.client.edge.backend import Backend
+from skillgrove.errors import SkillgroveError
+from skillgrove.server.problems import RESOURCE_METADATA
 
-METADATA = "/.well-known/oauth-protected-resource"
-METADATA_PATH = re.compile(rf"{re.escape(METADATA)}(/mcp(?:/([^/]+))?)?/?")
-_POINTER = re.compile(rf'(?<=resource_metadata=")[^"]*(?={re.escape(METADATA)})')
-
-
-def challenge_at(base_url: str, challenge: str) -> str:
-    return _POINTER.sub(lambda _: base_url, challenge)
+_POINTER = re.compile(r'(?<=resource_metadata=")[^"]*')
 
 
-async def metadata(backend: Backend, asker: Asker, path: re.Match[str]) -> Response:
-    """The RFC 9728 document."""
-    endpoint = f"/mcp/{segment(path[2])}" if path[2] else path[1] or ""
-    reply = await backend.get(METADATA + endpoint, asker.headers)
+def challenge_for(asker: Asker, challenge: str) -> str:
+    where = asker.base_url + RESOURCE_METADATA + endpoint(asker.tree and asker.tree[:200])
+    return _POINTER.sub(lambda _: where, challenge)
+
+
+async def metadata(backend: Backend, asker: Asker, path: str) -> Response:
+    """The RFC 9728 document. The RFC puts a proxy's prefix after the well-known part."""
+    prefix = re.escape(urlsplit(asker.base_url).path)
+    if not (asked := re.fullmatch(rf"{re.escape(RESOURCE_METADATA)}(?:{prefix})?(/mcp(?:/([^/]+))?)?/?", path)):
+        hint = f"That of MCP is at {RESOURCE_METADATA}/mcp."
+        raise SkillgroveError("not_found", "There is no such resource.", hint)
+    resource = endpoint(asked[2]) if asked[1] else ""
+    reply = await backend.get(RESOURCE_METADATA + resource, asker.headers)
     if reply.status != 200:
         raise reply.error()
-    document = reply.decoded(dict[str, Any])
-    endpoint = endpoint or "/mcp" * str(document.get("resource")).endswith("/mcp")
-    document["resource"] = asker.base_url + endpoint
-    headers = {name: reply.headers[name] for name in ("access-control-allow-origin",) if name in reply.headers}
+    document = reply.decoded(dict[str, Any]) | {"resource": asker.base_url + resource}
+    headers = {"cache-control": "no-cache", "x-content-type-options": "nosniff"}
     return Response(msgspec.json.encode(document), headers=headers, media_type="application/json")

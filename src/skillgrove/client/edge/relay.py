@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,7 +10,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
-from skillgrove.client.edge.asker import Asker, segment
+from skillgrove.client.edge.asker import Asker, endpoint
 from skillgrove.client.edge.backend import Backend, Reply, UnavailableError
 
 _JSON = {b"content-type": b"application/json", b"accept": b"application/json"}
@@ -49,7 +48,7 @@ async def relay(
             headers[b"mcp-name"] = encode_header_value(name).encode()
     message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}}
     body = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
-    target = f"/mcp{f'/{segment(asker.tree)}' if asker.tree else ''}?tools={'all' if asker.whole_list else 'lean'}"
+    target = f"{endpoint(asker.tree)}?tools={'all' if asker.whole_list else 'lean'}"
     if seconds is None:
         reply = await _while_alive(backend, asyncio.create_task(backend.ask(target, headers, body, None)))
     else:
@@ -61,14 +60,19 @@ async def relay(
     if outcome.error:
         raise MCPError(outcome.error.code, outcome.error.message, outcome.error.data)
     if outcome.result is None:
-        raise reply.error() if asker.tree else reply.failure()
+        raise reply.missing(asker.tree)
     return outcome.result
 
 
 async def knock(backend: Backend, asker: Asker) -> None:
-    """Raise the refusal that `/mcp` has for this caller, if any. It may be stricter than REST, and names its issuer."""
-    with suppress(UnavailableError, MCPError):
+    """Raise the refusal that `/mcp` has for this caller, if any. Without a token, it can be stricter than REST."""
+    try:
         await relay(backend, asker, "ping", seconds=backend.seconds)
+    except UnavailableError as error:
+        if error.hung or error.unsent:
+            raise
+    except MCPError:
+        pass
 
 
 async def _while_alive(backend: Backend, asking: asyncio.Task[Reply]) -> Reply:

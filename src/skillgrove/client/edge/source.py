@@ -132,6 +132,8 @@ class EdgeSource:
             return await asking
         except RefusedError as error:
             self.refusal = error
-            if error.code in ("invalid_token", "token_required"):
+            if error.is_about_token:
                 self._cache.forget(self._asker.key)
+            if error.code in ("invalid_token", "token_required"):
+                error.hint = self._asker.remedy or error.hint
             raise

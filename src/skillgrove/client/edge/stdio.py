@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
-from typing import TypeVar
 
 from skillgrove.client.connection import token_for
 from skillgrove.client.edge.asker import Asker
-from skillgrove.client.edge.backend import Backend, RefusedError
+from skillgrove.client.edge.backend import Backend
 from skillgrove.client.edge.cache import CatalogCache
 from skillgrove.client.edge.settings import Timing
 from skillgrove.client.edge.source import EdgeSource
@@ -18,7 +17,6 @@ from skillgrove.packages.surfaces import Surface
 from skillgrove.server.mcp import stdio
 from skillgrove.server.mcp.tool_list import Definition
 
-_T = TypeVar("_T")
 _TICK_SECONDS, _RETRY_SECONDS = 1, 5
 
 
@@ -33,7 +31,7 @@ def run(url: str, token: str | None, surface: Surface, tree: str | None, timing:
         def __init__(self) -> None:
             secret = token_for(url, token)  # Read each time, so that logging in or out needs no restart.
             credentials = {b"authorization": f"Bearer {secret}".encode()} if secret else {}
-            super().__init__(backend, cache, Asker(credentials, url, surface, tree))
+            super().__init__(backend, cache, Asker(credentials, url, surface, tree, remedy=remedy))
 
         async def tools(self) -> list[Definition]:
             nonlocal listed
@@ -46,14 +44,6 @@ def run(url: str, token: str | None, surface: Surface, tree: str | None, timing:
             current = await super().backends_tools()
             due = time.monotonic() + timing.cache_seconds
             return current
-
-        async def _noting(self, asking: Awaitable[_T]) -> _T:
-            try:
-                return await super()._noting(asking)
-            except RefusedError as error:
-                if error.code in ("invalid_token", "token_required"):
-                    error.hint = remedy
-                raise
 
     async def tool_changes() -> AsyncIterator[None]:
         """Also how a client that started while the backend was down gets the right list."""

@@ -1,0 +1,3 @@
+from oidc_kit import issuer, provider
+
+__all__ = ["issuer", "provider"]
