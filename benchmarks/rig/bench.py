@@ -31,11 +31,16 @@ class Server:
     def ask(self, request):
         return self.channel.ask(request)
 
-    def as_agent(self):
-        """The same Skillgrove, with a token that may only read and call."""
-        wanted = json.dumps({"name": f"agent-{time.time_ns()}", "scopes": ["read", "call"]}).encode()
-        made = self.ask(wire.Request("POST", "/v1/tokens", wanted, {"content-type": "application/json"}, 201))
-        return replace(self, channel=wire.Http(self.url, made["token"]))
+    def new_token(self, **wanted):
+        """One that may only read and call."""
+        body = json.dumps({"name": f"agent-{time.time_ns()}", "scopes": ["read", "call"], **wanted}).encode()
+        return self.ask(wire.Request("POST", "/v1/tokens", body, {"content-type": "application/json"}, 201))["token"]
+
+    def with_token(self, token):
+        return replace(self, channel=wire.Http(self.url, token))
+
+    def as_agent(self, **wanted):
+        return self.with_token(self.new_token(**wanted))
 
 
 class Bench:

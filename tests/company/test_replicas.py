@@ -108,7 +108,7 @@ def test_without_its_database_a_replica_serves_nothing_private_and_recovers(own_
         eventually(lambda: server.get("/readyz", token=None).status == 503)
         assert server.get("/v1/skills/secret").json["code"] == "not_ready"
         assert server.rpc("tools/call", {"name": "load_skill", "arguments": {"name": "secret"}}).status == 503
-        assert how == "frozen" or server.get(link, token=None).status == 503
+        assert server.get(link, token=None).json["code"] == "not_ready"
         assert server.get("/healthz", token=None).status == server.get("/v1/skills/open", token=None).status == 200
         assert b"skillgrove_store_current 0" in server.get("/metrics", token="only-for-the-metrics").body
     finally:

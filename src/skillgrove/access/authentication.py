@@ -61,6 +61,7 @@ class Authenticator:
     def __init__(self, database: Database, pulse: Pulse, sign_on: SignOn) -> None:
         self._database = database
         self._pulse = pulse
+        self.confirm = pulse.confirm
         self.signing_on = SigningOn(database, sign_on, self.forget) if sign_on.issuer else None
         self.browser = self.signing_on.browser if self.signing_on else None
         self.forget()

@@ -37,6 +37,8 @@ class Gate:
             raise
         if caller.actor.token is None:
             self._throttle.charge(scope)
+            if scope["path"].startswith("/v1/downloads/"):  # Its ticket stands for a token.
+                await tokens.confirm()
             if self._signing_on and is_mcp(scope["path"]):
                 policy.require_sign_on(caller.actor)
         # Half a library would look like a whole one, so early callers wait for the first import.

@@ -1,0 +1,40 @@
+"""A PostgreSQL server, and filling a store faster than pushes could."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from rig import inputs
+from skillgrove.limits import PackageLimits
+from skillgrove.packages.document import Naming
+from skillgrove.packages.entries import Entry
+from skillgrove.packages.package import read_package
+from skillgrove.storage import accounts, generations, revisions
+from skillgrove.storage.database import Database, chunks
+from skillgrove.storage.tables import skills
+
+
+def postgres():
+    """The tests' own, with PostgreSQL's default durability and memory."""
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
+    from postgres_kit import Postgres
+
+    return closing(Postgres())
+
+
+def fill(folder, url, names):
+    """As if they had been pushed, but not scanned."""
+    with closing(Database(folder, url)) as database:
+        with database.write() as connection:
+            owner = accounts.add_user(connection, "publisher", "publisher")
+        for batch in chunks(names):
+            with database.write() as connection:
+                revisions.add(connection, [(_package(name), ()) for name in batch], owner.name)
+        with database.write(patient=True) as connection:
+            connection.execute(skills.update().values(owner_id=owner.id, generation=generations.advance(connection)))
+            connection.exec_driver_sql("ANALYZE")
+
+
+def _package(name):
+    content = inputs.skill_text.__wrapped__(name).encode()
+    return read_package([Entry("SKILL.md", "file", lambda _: content)], Naming(chosen=name), PackageLimits()).package
