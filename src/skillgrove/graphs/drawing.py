@@ -1,9 +1,8 @@
 """A plan as a picture: Mermaid, or lines for a terminal."""
 
 import re
-from collections import defaultdict
 
-from skillgrove.graphs.shapes import Plan, PlanEdge, PlanNode
+from skillgrove.graphs.shapes import Plan, PlanNode
 
 _ARROWS = {
     "requires": "==>",
@@ -41,9 +40,7 @@ def mermaid(plan: Plan) -> str:
 def text_lines(plan: Plan) -> list[str]:
     """The numbered layers, each node with the edges that lead to it. Print them with no markup applied."""
     nodes = {node["name"]: node for node in plan["nodes"]}
-    incoming: defaultdict[str, list[PlanEdge]] = defaultdict(list)
-    for edge in plan["edges"]:
-        incoming[edge["to"]].append(edge)
+    incoming = reasons(plan)
     sections = [(f"Layer {number}", layer) for number, layer in enumerate(plan["layers"], 1)]
     if plan["context_only"]:
         sections.append(("Context only", plan["context_only"]))
@@ -54,14 +51,22 @@ def text_lines(plan: Plan) -> list[str]:
             branch, stem = ("└─", "  ") if name == names[-1] else ("├─", "│ ")
             details = _details(nodes[name])
             lines.append(f"{branch} {name}" + (f" ({details})" if details else ""))
-            for edge in incoming[name]:
-                phrase = f"{_PHRASES[edge['type']]} {edge['from']}"
-                if "when" in edge:
-                    phrase += f", when {edge['when']}"
-                elif nodes[edge["from"]]["control"] == "choice":
-                    phrase += ", by default"
-                lines.append(f"{stem}   {phrase}")
+            lines += [f"{stem}   {phrase}" for phrase in incoming[name]]
     return [_printable(line) for line in lines]
+
+
+def reasons(plan: Plan) -> dict[str, list[str]]:
+    """For each node, the edges that lead to it, in words."""
+    controls = {node["name"]: node["control"] for node in plan["nodes"]}
+    phrases: dict[str, list[str]] = {name: [] for name in controls}
+    for edge in plan["edges"]:
+        phrase = f"{_PHRASES[edge['type']]} {edge['from']}"
+        if "when" in edge:
+            phrase += f", when {edge['when']}"
+        elif controls[edge["from"]] == "choice":
+            phrase += ", by default"
+        phrases[edge["to"]].append(phrase)
+    return phrases
 
 
 def _details(node: PlanNode) -> str:
