@@ -9,12 +9,24 @@ from rapidfuzz.distance import Levenshtein
 from skillgrove import api
 from skillgrove.delivery.resources import as_text
 from skillgrove.delivery.view import Revision, View
+from skillgrove.errors import SkillgroveError
 from skillgrove.limits import MIB
 from skillgrove.packages.package import File
 
 # Comparing is quadratic at worst, so one diff gets a fixed amount of work; files past it are only named.
 _MAX_LINE_PAIRS = 2 * 10**9
 _MAX_BYTES = 4 * MIB
+
+
+def between(view: View, name: str, old: int | None, new: int | None) -> api.Diff:
+    """By default `new` is the last revision, and `old` the one before it."""
+    numbers = [record.number for record in view.history(name).records if not record.blocked]
+    new = new or next(iter(numbers), 1)
+    after = view.revision(name, new)
+    if not (old := old or next((number for number in numbers if number < new), None)):
+        message = f"The skill {name!r} has no revision before {new}."
+        raise SkillgroveError("revision_not_found", message, "There is nothing to compare it with.")
+    return api.Diff(name=name, old=old, new=new, files=diff(view, view.revision(name, old), after))
 
 
 def diff(view: View, old: Revision, new: Revision) -> list[api.FileChange]:

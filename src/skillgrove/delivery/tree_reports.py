@@ -33,6 +33,15 @@ def detail(view: View) -> api.TreeDetail:
     return {**_summary(view, tree), "pins": pins, "revisions": revisions, "yaml": yaml}
 
 
+def using(view: View, skill: str) -> dict[str, list[int]]:
+    """The trees whose current revision pins a skill, each with the revisions that it pins."""
+    pinned = {
+        tree.name: sorted({pin.version for pin in tree.release.frozen.pins.values() if pin.skill == skill})
+        for tree in view.opener.every()
+    }
+    return {name: numbers for name, numbers in pinned.items() if numbers}
+
+
 def diff(view: View, old: int | None, new: int | None) -> api.TreeDiff:
     tree = view.require_tree()
     after = view.opener.require(f"{tree.name}@{new}") if new else tree

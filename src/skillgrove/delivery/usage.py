@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from sqlalchemy import Connection
 
@@ -23,6 +25,17 @@ _LONGEST_QUERY = 200
 # Anyone who may search can add a query, so there is a bound on how many different ones a day holds.
 _MOST_QUERIES = 5000
 _SEARCHES: dict[Kind, api.SearchKind] = {"skill_search": "skills", "tool_search": "tools"}
+_COUNTING = ContextVar("counting", default=True)
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """For a person who is looking around. Their loads and searches say nothing of what agents need."""
+    before = _COUNTING.set(False)
+    try:
+        yield
+    finally:
+        _COUNTING.reset(before)
 
 
 class Usage:
@@ -32,6 +45,8 @@ class Usage:
         self._batches = Batches(database, self._write, _BATCH_SECONDS)
 
     def note(self, kind: Kind, name: str) -> None:
+        if not _COUNTING.get():
+            return
         use = kind, name[: 2 * _LONGEST_QUERY]
         self.repeat((use,))
         if trace := TRACE.get():

@@ -35,6 +35,7 @@ __all__ = [
     "LONG_WAIT",
     "MAX_QUERY_LENGTH",
     "SHORT_WAIT",
+    "History",
     "Page",
     "Parts",
     "Record",

@@ -16,7 +16,8 @@ _EDITOR_LITTER = re.compile(
     r".*~|\..*\.sw[a-px]|\.#.*|#.*#|4913|.*___jb_(?:tmp|old)___|.*\.tmp\.\d+\.[0-9a-f]{8,}", re.DOTALL
 )
 # Version control, dependencies, caches, local secrets, and the files of a Skillgrove store.
-_WORKING = re.compile(
+# Browsers apply it too, so it keeps to what JavaScript reads in the same way.
+WORKING = re.compile(
     r"\.git|\.hg|\.svn|node_modules|__pycache__|\.?venv|\.idea|\.tox|\.(?:mypy|pytest|ruff)_cache"
     r"|\.env(?:\.(?!example$|sample$|template$).*)?|\.envrc|(?!.*(?:example|sample|template)).+\.env|.+\.(?:orig|rej)"
     r"|skillgrove\.(?:db.*|admin-token|downloads|search|\w+-lock)",
@@ -34,7 +35,7 @@ def is_litter(name: str) -> bool:
 
 
 def is_working_file(name: str) -> bool:
-    return _WORKING.fullmatch(name) is not None
+    return WORKING.fullmatch(name) is not None
 
 
 def is_skipped(name: str) -> bool:

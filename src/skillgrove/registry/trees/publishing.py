@@ -49,6 +49,13 @@ class TreePublisher:
             self._authorise(connection, actor, name)
         return self._limits.max_tree_bytes
 
+    def admit_update(self, actor: Actor, name: str) -> None:
+        """Refuse whoever may not move its pins."""
+        if name in self._registry.trees.from_folders:
+            policy.require(actor, "admin")
+        else:
+            self.admit(actor, name)
+
     def push(self, actor: Actor, name: str, content: bytes, public: bool | None, *, dry_run: bool) -> TreeReceipt:
         self.admit(actor, name)
         reading = checked_tree(content, f"{name}.tree.yaml", self._limits)

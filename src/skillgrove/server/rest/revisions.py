@@ -8,7 +8,6 @@ from skillgrove import api
 from skillgrove.delivery import diffs, resources
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Record
-from skillgrove.errors import SkillgroveError
 from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import file_read, json_read
 from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Name, Rev
@@ -63,14 +62,7 @@ def routes(library: Library) -> APIRouter:
     ) -> Response:
         """What changed between two revisions."""
         view = library.view(actor_of(request))
-        numbers = [record.number for record in view.history(name).records if not record.blocked]
-        new = new or next(iter(numbers), 1)
-        after = view.revision(name, new)
-        if not (old := old or next((number for number in numbers if number < new), None)):
-            message = f"The skill {name!r} has no revision before {new}."
-            raise SkillgroveError("revision_not_found", message, "There is nothing to compare it with.")
-        files = diffs.diff(view, view.revision(name, old), after)
-        return json_read(view, api.Diff(name=name, old=old, new=new, files=files))
+        return json_read(view, diffs.between(view, name, old, new))
 
     return router
 

@@ -1,0 +1,131 @@
+"""Publishing whatever a browser was given: folders, archives, a lone SKILL.md, tree files."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from skillgrove.access import policy
+from skillgrove.access.policy import Actor
+from skillgrove.errors import SkillgroveError
+from skillgrove.graphs.reading import read_tree
+from skillgrove.limits import PackageLimits
+from skillgrove.packages import paths
+from skillgrove.packages.archives import Archive, write_zip
+from skillgrove.packages.document import Naming
+from skillgrove.packages.findings import LEFT_OUT_CODES, SKILL_FILE, Finding, PackageRefusedError, RefusalError
+from skillgrove.packages.package import Manifest, Reading
+from skillgrove.packages.unpacking import Allowance
+from skillgrove.registry.publishing import Publisher, Push
+from skillgrove.registry.trees.publishing import TreePublisher
+from skillgrove.sources.checking import redacted
+
+MOST_AT_ONCE = 50
+_ARCHIVE = re.compile(r"\.(?:zip|skill|tgz|tar\.gz)$", re.IGNORECASE)
+_TREE = re.compile(r"(?:^[^/]*|\.tree)\.ya?ml$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    name: str
+    is_tree: bool = False
+    number: int | None = None
+    """None if it was refused."""
+    created: bool = False
+    public: bool = False
+    yanked: bool = False
+    findings: Sequence[Finding] = ()
+    error: SkillgroveError | None = None
+    """A refusal that is not about the content."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Those that have findings, as they were sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    publisher: Publisher
+    tree_publisher: TreePublisher
+    limits: PackageLimits
+    actor: Actor
+    public: bool | None
+    current: Callable[[str], Manifest | None]
+    """What is served under a name now."""
+
+    def publish(self, files: Mapping[str, bytes]) -> list[Outcome]:
+        """Each thing stands or falls by itself. Skills go first, so that trees can pin them."""
+        policy.require(self.actor, "publish")
+        loose = {path: content for path, content in files.items() if not paths.is_litter(posixpath.basename(path))}
+        roots = tuple(path[: path.rfind("/") + 1] for path in loose if paths.is_skill_file(posixpath.basename(path)))
+        outside = [path for path in loose if not path.startswith(roots)]
+        trees = {path: loose.pop(path) for path in outside if _TREE.search(path)}
+        archives = {path: loose.pop(path) for path in outside if "/" not in path and _ARCHIVE.search(path)}
+        _require_few(len(roots) + len(trees) + len(archives))
+        outcomes = [outcome for path, data in archives.items() for outcome in self._skills(path, data, packed=True)]
+        if roots:
+            data = write_zip((path, content, False) for path, content in loose.items())
+            outcomes += self._skills(roots[0].partition("/")[0] or SKILL_FILE, data, packed=False)
+        outcomes += [self._tree(posixpath.basename(path), content) for path, content in trees.items()]
+        if not outcomes:
+            hint = "Give a folder that holds a SKILL.md, a .zip or .tar.gz of one, a SKILL.md, or a .tree.yaml file."
+            raise SkillgroveError("invalid_request", "There is no skill or tree in what was sent.", hint)
+        return outcomes
+
+    def _skills(self, label: str, data: bytes, *, packed: bool) -> Iterator[Outcome]:
+        try:
+            archive = Archive(data, Allowance.for_package(self.limits))
+            _require_few(len(archive.outermost))
+        except RefusalError as refusal:
+            yield Outcome(label, findings=[redacted(refusal.finding)])
+        except SkillgroveError as error:
+            yield Outcome(label, error=error)
+        else:
+            for root in archive.outermost:
+                reading = archive.read(root, Naming(fallback=_ARCHIVE.sub("", label) if packed else None), self.limits)
+                outcome = self._skill(root.rstrip("/") or label, reading, packed=packed)
+                flagged = {finding.file for finding in outcome.findings}
+                yield replace(outcome, files={e.path: content for e, content in reading.originals if e.path in flagged})
+
+    def _skill(self, label: str, reading: Reading, *, packed: bool) -> Outcome:
+        if reading.package is None:
+            return Outcome(label, findings=[redacted(finding) for finding in reading.findings])
+        name = reading.package.manifest.name
+        # Browsers do not say which files are executable, so a file keeps its mode, and a new script gets the bit.
+        modes = {file.path: file.executable for file in now.files} if (now := self.current(name)) else {}
+        archive = write_zip(
+            (entry.path, content, entry.executable if packed else modes.get(entry.path, content.startswith(b"#!")))
+            for entry, content in reading.originals
+        )
+        left_out = [redacted(finding) for finding in reading.findings if finding.code in LEFT_OUT_CODES]
+        try:
+            done = self.publisher.push(self.actor, Push(name, archive, self.public))
+        except SkillgroveError as error:
+            return _refused(Outcome(name), error)
+        findings = [*done.findings, *left_out]
+        return Outcome(name, False, done.number, done.created, done.public, done.status == "yanked", findings)
+
+    def _tree(self, file: str, content: bytes) -> Outcome:
+        reading = read_tree(content, file, self.limits)
+        if (name := reading.name) is None:
+            return Outcome(
+                file, True, findings=[*map(redacted, reading.findings[:MOST_AT_ONCE])], files={file: content}
+            )
+        outcome = Outcome(name, True, files={f"{name}.tree.yaml": content})
+        try:
+            done = self.tree_publisher.push(self.actor, name, content, self.public, dry_run=False)
+        except SkillgroveError as error:
+            return _refused(outcome, error)
+        return replace(outcome, number=done.number, created=done.changed, public=done.public, findings=done.findings)
+
+
+def _refused(outcome: Outcome, error: SkillgroveError) -> Outcome:
+    return (
+        replace(outcome, findings=error.findings)
+        if isinstance(error, PackageRefusedError)
+        else replace(outcome, error=error)
+    )
+
+
+def _require_few(count: int) -> None:
+    if count > MOST_AT_ONCE:
+        message = f"That is {count:,} skills and trees, and the console takes {MOST_AT_ONCE} at once."
+        raise SkillgroveError("request_too_large", message, "`skillgrove import` takes any number.")
