@@ -100,7 +100,7 @@ class Machine:
         if store not in self._databases:
             self._databases[store] = self.postgres.create()
         self._last_database = self._databases[store]
-        return {"SKILLGROVE_MCP_DATABASE" if command == "mcp" else "SKILLGROVE_DATABASE": self._last_database}
+        return {"SKILLGROVE_DATABASE": self._last_database}
 
 
 class Server:

@@ -1,0 +1,96 @@
+"""A package's Markdown as HTML that can do nothing.
+
+HTML in it is shown as text. Agents read every tag and comment, so a person who reviews a skill must see them too.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from skillgrove.server.console.wording import visible
+
+MOST_CHARACTERS = 200_000
+RASTER = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
+
+_OUTSIDE = re.compile(r"(?:https?://|mailto:)", re.IGNORECASE)
+_HEADINGS = {f"h{level}" for level in range(2, 7)}
+_TAGS = "a blockquote br code em hr img li ol p pre s small span strong table tbody td th thead tr ul"
+_CLEANER = nh3.Cleaner(
+    tags={*_TAGS.split(), *_HEADINGS},
+    attributes={"a": {"href", "title"}, "img": {"src", "alt"}, "ol": {"start"}} | {tag: {"id"} for tag in _HEADINGS},
+    url_schemes={"http", "https", "mailto"},
+    link_rel="noopener noreferrer nofollow",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a document is in its package, and the addresses of the package's files."""
+
+    path: str
+    paths: frozenset[str]
+    page: Callable[[str], str]
+    raw: Callable[[str], str]
+
+    def find(self, link: str) -> str | None:
+        wanted = unquote(link.partition("#")[0])
+        near = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), wanted))
+        return next((path for path in (near, posixpath.normpath(wanted)) if path in self.paths), None)
+
+
+def render(text: str, place: Place) -> Markup | None:
+    """None if it is too long to render quickly."""
+    if len(text) > MOST_CHARACTERS:
+        return None
+    return Markup(_CLEANER.clean(_PARSER.render(visible(text), {"place": place})))
+
+
+def _link(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    """A link leads to a heading, a file of the package or another site, and never to another page of ours."""
+    link = str(tokens[at].attrs.pop("href"))
+    if _OUTSIDE.match(link):
+        tokens[at].attrs["href"] = link
+    elif link.startswith("#"):
+        tokens[at].attrs["href"] = f"#md-{link[1:].lower()}"
+    elif path := env["place"].find(link):
+        tokens[at].attrs["href"] = env["place"].page(path)
+    return str(renderer.renderToken(tokens, at, options, env))
+
+
+def _image(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    source, words = str(tokens[at].attrs["src"]), tokens[at].content
+    path = env["place"].find(source)
+    if path and posixpath.splitext(path)[1].lower() in RASTER:
+        address = env["place"].raw(path)
+        return f'<img src="{escape(address)}" alt="{escape(words)}">'
+    return f"<span>Image not loaded: {escape(words)} <code>{escape(source[:200])}</code></span>"
+
+
+def _heading(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    token = tokens[at]
+    token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"  # The page has its own h1.
+    if token.nesting == 1:
+        token.attrs["id"] = "md-" + re.sub(r"[^\w -]", "", tokens[at + 1].content.lower()).replace(" ", "-")
+    return str(renderer.renderToken(tokens, at, options, env))
+
+
+def _definition(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    """These are a common way to write a comment."""
+    meta = tokens[at].meta
+    return f"<p><small>[{escape(meta['label'])}]: {escape(unquote(meta['url']))} {escape(meta['title'])}</small></p>"
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False, "inline_definitions": True}).enable(["table", "strikethrough"])
+_PARSER.add_render_rule("link_open", _link)
+_PARSER.add_render_rule("image", _image)
+_PARSER.add_render_rule("heading_open", _heading)
+_PARSER.add_render_rule("heading_close", _heading)
+_PARSER.add_render_rule("definition", _definition)

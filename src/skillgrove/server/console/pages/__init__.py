@@ -1,0 +1,19 @@
+"""The console's pages. Each handler parses, calls the operations that REST calls, and names a template."""
+
+from skillgrove.server.console.pages import (
+    agent,
+    dry_run,
+    files,
+    home,
+    people,
+    sign_in,
+    skills,
+    tokens,
+    tools,
+    trees,
+    upload,
+    usage,
+)
+
+_SECTIONS = home, skills, files, upload, trees, dry_run, tools, agent, usage, tokens, people, sign_in
+ROUTES = [route for section in _SECTIONS for route in section.ROUTES]

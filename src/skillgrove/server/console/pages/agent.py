@@ -1,0 +1,67 @@
+"""What the agent sees. Every answer comes from the code that answers agents."""
+
+import asyncio
+from typing import Any
+
+from skillgrove.access import policy
+from skillgrove.delivery import agent, agent_tools, paging, previews, tree_reports
+from skillgrove.delivery.instructions import instructions
+from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
+from skillgrove.errors import SkillgroveError
+from skillgrove.server.console.visit import Page, Route, Visit
+from skillgrove.server.mcp import tool_list
+
+
+async def preview(visit: Visit) -> Page:
+    library, viewer = visit.service.library, visit.actor
+    library.require_entry(viewer)
+    tokens = await asyncio.to_thread(previews.tokens_to_try, visit.service.people, viewer) if viewer.token else []
+    chosen = {name: visit.text(name) for name in ("surface", "tree", "token", "load")}
+    query, trees = visit.text("q", MAX_QUERY_LENGTH), tree_reports.listing(visit.view())["data"]
+    values = {"tokens": tokens, "trees": trees, "chosen": chosen, "query": query}
+    actor = policy.ANONYMOUS if chosen["token"] == "none" else viewer
+    if actor is viewer and (token_id := visit.number("token")):
+        actor = previews.reading_as(tokens, token_id)
+    surface = visit.surface() or "mcp"
+    try:
+        if visit.service.authenticator.signing_on:
+            policy.require_sign_on(actor)
+        library.require_entry(actor)
+        view = await asyncio.to_thread(library.view, actor, surface, chosen["tree"] or None)
+    except SkillgroveError as refusal:
+        return Page("agent", refusal=refusal, calls={}, **values)
+    start = await asyncio.to_thread(_at_the_start, view)
+    return Page("agent", refusal=None, calls=await _calls(visit, view, query, chosen["load"]), **start, **values)
+
+
+def _at_the_start(view: View) -> dict[str, Any]:
+    text, tools = instructions(view), tool_list.lean(view)
+    return {
+        "instructions": text,
+        "tools": tools,
+        "sizes": {"instructions": len(text.encode()), "tools": paging.size(tools)},
+        "everything": previews.cost_of_everything(view),
+        "reach": {"skills": len(view.shelf("model").names), "tools": len(view.toolbox.served)},
+    }
+
+
+async def _calls(visit: Visit, view: View, query: str, load: str) -> dict[str, tuple[dict[str, Any], int]]:
+    """Each tool's answer, and its size."""
+    asked = {}
+    if load:
+        asked["load_skill"] = agent.load_skill(view, load, None, 0, False, visit.base_url)
+    if query:
+        asked["list_skills"] = agent.list_skills(view, query, None, None)
+    if query and view.toolbox.servers:
+        asked["tool_search"] = agent_tools.search(view, query, None, None)
+    calls = {}
+    for tool, asking in asked.items():
+        try:
+            answer = await asking | {"error": None}
+        except SkillgroveError as error:
+            answer = {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
+        calls[tool] = answer, paging.size(answer)
+    return calls
+
+
+ROUTES = [Route("GET", "/agent", preview)]

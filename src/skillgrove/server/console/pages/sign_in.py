@@ -1,0 +1,101 @@
+"""Signing in and out."""
+
+import asyncio
+import re
+from urllib.parse import quote, unquote
+
+from starlette.responses import RedirectResponse, Response
+
+from skillgrove.access.oidc.browser import PENDING_SECONDS, Browser
+from skillgrove.errors import SkillgroveError
+from skillgrove.server.console import cookies
+from skillgrove.server.console.visit import Page, Route, Visit
+
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,1000}")
+_CALLBACK = "/sign-in/callback"
+_PENDING = cookies.Cookie("sign-on", PENDING_SECONDS)
+
+
+def offers_sign_on(visit: Visit) -> bool:
+    return visit.service.authenticator.browser is not None
+
+
+def form(visit: Visit, error: SkillgroveError | None = None) -> Page:
+    return Page("sign_in", sign_on=offers_sign_on(visit), next=_next(visit), error=error)
+
+
+async def with_token(visit: Visit) -> Page | Response:
+    secret = re.sub(r"(?i)^bearer\s+", "", visit.text("token", 16_000).strip("\"'`"))
+    try:
+        actor = await visit.service.authenticator.identify(secret)
+    except SkillgroveError as error:
+        return form(visit, error)
+    return await _signed_in(visit, await asyncio.to_thread(visit.sessions.start, actor, "token"), _next(visit))
+
+
+def link(_: Visit) -> Page:
+    """The code is in the fragment, which no server or proxy sees, and only the button spends it."""
+    return Page("sign_in_link")
+
+
+async def with_link(visit: Visit) -> Page | Response:
+    try:
+        session = await asyncio.to_thread(visit.sessions.redeem_link, visit.text("code").rpartition("#")[2])
+    except SkillgroveError as error:
+        return form(visit, error)
+    return await _signed_in(visit, session, "")
+
+
+async def to_provider(visit: Visit) -> Page | Response:
+    try:
+        address, pending = await _browser(visit).begin(visit.base_url + _CALLBACK)
+    except SkillgroveError as error:
+        return form(visit, error)
+    return _PENDING.write(visit, RedirectResponse(address, 303), f"{pending}~{quote(_next(visit), safe='')}")
+
+
+async def from_provider(visit: Visit) -> Page | Response:
+    pending, _, next_path = (_PENDING.read(visit) or "").partition("~")
+    try:
+        actor = await _browser(visit).finish(visit.base_url + _CALLBACK, visit.request.query_params, pending)
+    except SkillgroveError as error:
+        return form(visit, error)
+    session = await asyncio.to_thread(visit.sessions.start, actor, "single sign-on")
+    return _PENDING.write(visit, await _signed_in(visit, session, _own(unquote(next_path))), "")
+
+
+def sign_out(visit: Visit) -> Response:
+    visit.sessions.end(visit.session or "")
+    return cookies.SESSION.write(visit, visit.redirect(done="signed-out"), "")
+
+
+async def _signed_in(visit: Visit, session: str, next_path: str) -> Response:
+    if visit.session:
+        await asyncio.to_thread(visit.sessions.end, visit.session)
+    return cookies.SESSION.write(visit, RedirectResponse(visit.root + (next_path or "/"), 303), session)
+
+
+def _next(visit: Visit) -> str:
+    return _own(visit.text("next", 100_000))
+
+
+def _own(path: str) -> str:
+    """Where to go afterwards, which is never another site."""
+    return path if _OWN_PATH.fullmatch(path) and not path.startswith("/sign-") else ""
+
+
+def _browser(visit: Visit) -> Browser:
+    if browser := visit.service.authenticator.browser:
+        return browser
+    raise SkillgroveError("not_found", "This server has no single sign-on.", "Sign in with a token.")
+
+
+ROUTES = [
+    Route("GET", "/sign-in", form),
+    Route("POST", "/sign-in", with_token, needs_session=False),
+    Route("GET", "/sign-in/link", link),
+    Route("POST", "/sign-in/link", with_link, needs_session=False),
+    Route("GET", "/sign-in/sso", to_provider),
+    Route("GET", _CALLBACK, from_provider),
+    Route("POST", "/sign-out", sign_out),
+]

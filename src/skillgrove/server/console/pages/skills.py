@@ -1,0 +1,128 @@
+"""A skill: its instructions, scan report and history, and what its maintainers may change."""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+from starlette.responses import Response
+
+from skillgrove.delivery import bundles, diffs, excerpts, previews, tree_reports
+from skillgrove.delivery.view import History, Record, Revision, View
+from skillgrove.packages.document import body_of
+from skillgrove.packages.findings import SKILL_FILE, Finding
+from skillgrove.packages.package import Manifest
+from skillgrove.server.console import listings, markdown
+from skillgrove.server.console.visit import Page, Route, Visit, invalid, permits
+
+
+@dataclass(frozen=True, slots=True)
+class OpenSkill:
+    """What every page of a skill shows at its top."""
+
+    name: str
+    view: View
+    history: History
+    current: int | None
+    rev: int | None
+    """The revision that links must name, if it is not simply the current one."""
+    record: Record | None
+    revision: Revision | None
+    """None if every revision is quarantined or purged."""
+    findings: list[Finding]
+    is_maintained: bool
+
+
+def open_skill(visit: Visit) -> OpenSkill:
+    name, view, rev = visit.part("name"), visit.view(), visit.number("rev")
+    history, current = view.history(name), view.current_number(name)
+    number = rev or current or next((record.number for record in history.records if not record.blocked), None)
+    record, revision, findings = view.report(name, number) if number else (None, None, [])
+    is_maintained = permits(visit.service.publisher.admit, visit.actor, name)
+    return OpenSkill(
+        name, view, history, current, rev if current else number, record, revision, findings, is_maintained
+    )
+
+
+def rendered(visit: Visit, manifest: Manifest, rev: int | None, path: str, text: str) -> Markup | None:
+    place = markdown.Place(
+        path,
+        frozenset(file.path for file in manifest.files),
+        page=lambda other: visit.url("skills", manifest.name, "files", other, rev=rev),
+        raw=lambda other: visit.url("skills", manifest.name, "raw", other, rev=rev),
+    )
+    return markdown.render(body_of(text) if path == SKILL_FILE else text, place)
+
+
+def instructions(visit: Visit) -> Page:
+    skill = open_skill(visit)
+    if skill.revision is None:
+        return history(visit)
+    view, manifest = skill.view, skill.revision.manifest
+    return Page(
+        "skill/instructions",
+        skill=skill,
+        manifest=manifest,
+        body=rendered(visit, manifest, skill.rev, SKILL_FILE, view.content(manifest.main).decode()),
+        bundle=bundles.bundle_of(view.toolbox, manifest.traits),
+        models=view.models,
+        cost=previews.cost_of_skill(view, manifest),
+        trees=tree_reports.using(view, skill.name),
+        shares_name=view.opener.open(skill.name, None) is not None,
+    )
+
+
+def scan(visit: Visit) -> Page:
+    skill = open_skill(visit)
+    if skill.revision is None:
+        return history(visit)
+    return Page("skill/scan", skill=skill, excerpts=excerpts.in_revision(skill.view, skill.revision, skill.findings))
+
+
+def history(visit: Visit) -> Page:
+    skill = open_skill(visit)
+    readable = [record.number for record in skill.history.records if not record.blocked]
+    return Page("skill/history", skill=skill, records=visit.paged(skill.history.records, 50), readable=readable)
+
+
+def diff(visit: Visit) -> Page:
+    skill = open_skill(visit)
+    found = diffs.between(skill.view, skill.name, visit.number("old"), visit.number("new"))
+    files, room = [], 2 * listings.MOST_LINES
+    for change in found["files"]:
+        shown = listings.diff(change["diff"] or "", room)
+        files.append((change, shown))
+        room -= len(shown.rows)
+    return Page("skill/diff", skill=skill, old=found["old"], new=found["new"], files=files)
+
+
+def settings(visit: Visit) -> Page:
+    visit.service.publisher.admit(visit.actor, visit.part("name"))
+    return Page("skill/settings", skill=open_skill(visit))
+
+
+def wanted_visibility(visit: Visit) -> str:
+    if wanted := visit.choice("visibility", ("public", "private")):
+        return wanted
+    raise invalid("No visibility was chosen.")
+
+
+def set_visibility(visit: Visit) -> Response:
+    name, wanted = visit.part("name"), wanted_visibility(visit)
+    visit.service.publisher.set_access(visit.actor, name, wanted == "public", None, [], [])
+    return visit.redirect("skills", name, "settings", done=wanted)
+
+
+def yank(visit: Visit) -> Response:
+    name, reason = visit.part("name"), None if visit.text("undo") else visit.text("reason")
+    visit.service.publisher.yank(visit.actor, name, visit.number("revision") or 0, reason)
+    return visit.redirect("skills", name, "history", done="restored" if reason is None else "yanked")
+
+
+ROUTES = [
+    Route("GET", "/skills/{name}", instructions),
+    Route("GET", "/skills/{name}/scan", scan),
+    Route("GET", "/skills/{name}/history", history),
+    Route("POST", "/skills/{name}/history", yank),
+    Route("GET", "/skills/{name}/diff", diff),
+    Route("GET", "/skills/{name}/settings", settings),
+    Route("POST", "/skills/{name}/settings", set_visibility),
+]

@@ -1,0 +1,80 @@
+"""Settings: agent tokens."""
+
+import time
+from typing import get_args
+
+from starlette.responses import Response
+
+from skillgrove import api
+from skillgrove.access import policy
+from skillgrove.access.people import Grant, Quota, Token
+from skillgrove.delivery import tree_reports
+from skillgrove.errors import SkillgroveError
+from skillgrove.server.console.visit import Page, Route, Visit, invalid, permits
+
+_DAY = 24 * 60 * 60
+_SCOPES = get_args(api.Scope)
+_USUAL_DAYS = 90
+
+
+def start(visit: Visit) -> Response:
+    return visit.redirect("settings", "tokens")
+
+
+def listing(visit: Visit) -> Page:
+    now = time.time()
+    tokens = [(token, policy.token_state(token, now)) for token in reversed(visit.service.people.tokens(visit.actor))]
+    return Page("settings/tokens", tokens=visit.paged(sorted(tokens, key=lambda pair: pair[1] != "active"), 50))
+
+
+def form(visit: Visit, error: SkillgroveError | None = None) -> Page:
+    actor, own = visit.actor, policy.require_scope(visit.actor, "read")
+    return Page(
+        "settings/new_token",
+        scopes=[scope for scope in _SCOPES if permits(policy.grant, actor, own.user, Grant(frozenset({scope})))],
+        is_bound=policy.grant(actor, own.user, Grant(frozenset())).parent_id is not None,
+        users=[user for user in visit.service.people.users(actor) if not user.disabled] if visit.has("admin") else [],
+        trees=own.trees or [tree["name"] for tree in tree_reports.listing(visit.view())["data"]],
+        error=error,
+    )
+
+
+def create(visit: Visit) -> Page:
+    try:
+        name, user = visit.text("name"), visit.text("user") or None
+        token, secret = visit.service.people.create_token(visit.actor, name, user, _asked(visit))
+    except SkillgroveError as error:
+        return form(visit, error)
+    endpoint = _endpoint(visit, token)
+    entry = {"type": "http", "url": f"{endpoint}?tools=lean", "headers": {"Authorization": f"Bearer {secret}"}}
+    config = {"mcpServers": {"skillgrove": entry}}
+    return Page("settings/token_made", token=token, secret=secret, endpoint=endpoint, config=config)
+
+
+def revoke(visit: Visit) -> Response:
+    visit.service.people.revoke_token(visit.actor, visit.number("token") or 0)
+    return visit.redirect("settings", "tokens", done="revoked")
+
+
+def _asked(visit: Visit) -> Grant:
+    if not (scopes := frozenset(visit.texts("scope"))).issubset(_SCOPES):
+        raise invalid(f"The scopes are {', '.join(_SCOPES)}.")
+    days = None if visit.text("expiry") == "never" else visit.number("expiry", 36_500) or _USUAL_DAYS
+    trees = frozenset(map(visit.view().opener.spelling, visit.texts("tree"))) or None
+    quota = Quota(visit.number("calls_per_minute"), visit.number("calls_per_month"))
+    return Grant(scopes, days and int(time.time()) + days * _DAY, quota=quota, trees=trees)
+
+
+def _endpoint(visit: Visit, token: Token) -> str:
+    """Only a tree's own endpoint has the tools for following it."""
+    trees = sorted(token.trees or ())
+    return f"{visit.base_url}/mcp/{trees[0]}" if len(trees) == 1 else f"{visit.base_url}/mcp"
+
+
+ROUTES = [
+    Route("GET", "/settings", start),
+    Route("GET", "/settings/tokens", listing),
+    Route("POST", "/settings/tokens", revoke),
+    Route("GET", "/settings/tokens/new", form),
+    Route("POST", "/settings/tokens/new", create),
+]

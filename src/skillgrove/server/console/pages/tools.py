@@ -1,0 +1,77 @@
+"""Upstreams, their tools, and the definitions that wait for approval."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from skillgrove.delivery import tool_reports
+from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
+from skillgrove.errors import SkillgroveError
+from skillgrove.server.console.visit import Page, Route, Slice, Visit
+
+_PAGE = 30
+
+
+async def listing(visit: Visit) -> Page:
+    view, query, page = visit.view(), visit.text("q", MAX_QUERY_LENGTH), visit.number("page", 10**6) or 1
+    values = {"query": query, "servers": view.toolbox.servers, "waiting": _waiting(view)}
+    try:
+        found = await tool_reports.listing(view, query, _PAGE, f"rank:{(page - 1) * _PAGE}")
+    except SkillgroveError as error:
+        if error.code != "not_found":  # As for a `skill:` that is half typed.
+            raise
+        return Page("tool/list", tools=Slice([], 1, 1, 0), note=error.message, **values)
+    tools = Slice(found["data"], page, -(-found["total"] // _PAGE), found["total"])
+    return Page("tool/list", tools=tools, note=None, **values)
+
+
+def one(visit: Visit) -> Page:
+    tool = tool_reports.one(visit.view(), visit.part("tool"))
+    return Page("tool/one", tool=tool, parameters=_parameters(tool["definition"]["inputSchema"]))
+
+
+async def upstreams(visit: Visit) -> Page:
+    view = visit.view()
+    return Page("tool/upstreams", health=tool_reports.status(view), waiting=_waiting(view))
+
+
+def changes(visit: Visit) -> Page:
+    view = visit.view()
+    found = sorted(tool_reports.changes(view)["data"], key=lambda change: change["status"] == "accepted")
+    return Page("tool/changes", changes=visit.paged(found, _PAGE), waiting=_waiting(view))
+
+
+async def approve(visit: Visit) -> Response:
+    """With its digest, so that only what the admin saw can be approved."""
+    wanted = f"{visit.text('tool')}@{visit.text('digest') or '-'}"
+    await tool_reports.approve(visit.view(), [wanted], visit.text("reason") or None)
+    return visit.redirect("tools", "changes", done="approved")
+
+
+def _waiting(view: View) -> int:
+    return sum(bool(tool.withheld) for server in view.toolbox.servers.values() for tool in server.tools.values())
+
+
+def _parameters(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """An upstream may send anything at all as a schema."""
+    properties, required = schema.get("properties"), schema.get("required")
+    return [
+        {
+            "name": name,
+            "type": " or ".join(map(str, kind)) if isinstance(kind := about.get("type", "any"), list) else kind,
+            "description": about.get("description", ""),
+            "values": about["enum"] if isinstance(about.get("enum"), list) else [],
+            "required": isinstance(required, list) and name in required,
+        }
+        for name, given in (properties.items() if isinstance(properties, dict) else ())
+        for about in [given if isinstance(given, dict) else {}]
+    ]
+
+
+ROUTES = [
+    Route("GET", "/tools", listing),
+    Route("GET", "/tools/upstreams", upstreams),
+    Route("GET", "/tools/changes", changes),
+    Route("POST", "/tools/changes", approve),
+    Route("GET", "/tools/{tool}", one),
+]

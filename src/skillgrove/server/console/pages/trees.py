@@ -1,0 +1,111 @@
+"""Trees: the diagram, a node, pins and history."""
+
+import asyncio
+from dataclasses import dataclass
+
+from starlette.responses import Response
+
+from skillgrove import api
+from skillgrove.delivery import bundles, tree_reports, trees
+from skillgrove.delivery.view import SHORT_WAIT, View
+from skillgrove.errors import SkillgroveError
+from skillgrove.graphs import drawing
+from skillgrove.packages.findings import SKILL_FILE, excerpt
+from skillgrove.server.console.diagram import draw
+from skillgrove.server.console.pages.skills import rendered, wanted_visibility
+from skillgrove.server.console.visit import Page, Route, Visit, permits
+
+
+@dataclass(frozen=True, slots=True)
+class OpenTree:
+    """What every page of a tree shows at its top."""
+
+    reference: str
+    view: View
+    detail: api.TreeDetail
+    pins: dict[str, api.TreePin]
+    is_current: bool
+    is_owned: bool
+
+
+def open_tree(visit: Visit) -> OpenTree:
+    view = visit.view(tree=visit.part("tree"))
+    detail = tree_reports.detail(view)
+    pins = {pin["node"]: pin for pin in detail["pins"]}
+    is_current = detail["version"] == detail["revisions"][0]["version"]
+    is_owned = permits(visit.service.tree_publisher.admit, visit.actor, detail["name"])
+    return OpenTree(visit.part("tree"), view, detail, pins, is_current, is_owned)
+
+
+def listing(visit: Visit) -> Page:
+    visit.service.library.require_entry(visit.actor)
+    return Page("tree/list", trees=visit.paged(tree_reports.listing(visit.view())["data"], 60))
+
+
+def graph(visit: Visit) -> Page:
+    tree = open_tree(visit)
+    plan = trees.plan(tree.view)
+    diagram = draw(tree.view.require_tree().graph)
+    return Page("tree/graph", tree=tree, plan=plan, diagram=diagram, reasons=drawing.reasons(plan), states={})
+
+
+def node(visit: Visit) -> Page:
+    tree, name = open_tree(visit), visit.part("node")
+    view, opened = tree.view, tree.view.require_tree()
+    if name not in opened.graph.nodes:
+        raise SkillgroveError("node_not_found", f"The tree has no node named {excerpt(name)}.", "See its diagram.")
+    body = bundle = None
+    if skill := opened.nodes.get(name):
+        manifest = skill.revision.manifest
+        body = rendered(visit, manifest, skill.revision.number, SKILL_FILE, view.content(manifest.main).decode())
+        bundle = bundles.bundle_of(view.toolbox, skill.traits)
+    edges = [edge for edge in trees.plan(view)["edges"] if name in (edge["from"], edge["to"])]
+    values = {"node": trees.catalog_node(view, name), "written": opened.graph.nodes[name], "edges": edges}
+    return Page("tree/node", tree=tree, pin=tree.pins.get(name), body=body, bundle=bundle, **values)
+
+
+def pins(visit: Visit) -> Page:
+    tree = open_tree(visit)
+    may_update = permits(visit.service.tree_publisher.admit_update, visit.actor, tree.detail["name"])
+    return Page("tree/pins", tree=tree, may_update=may_update and tree.is_current)
+
+
+async def update(visit: Visit) -> Response:
+    name, view, publisher = visit.part("tree"), visit.view(), visit.service.tree_publisher
+    await view.settled(view.toolbox.servers, SHORT_WAIT)
+    receipt = await asyncio.to_thread(publisher.update, visit.actor, name, visit.texts("node"), dry_run=False)
+    return visit.redirect("trees", name, "pins", done="updated" if receipt.changed else "unmoved")
+
+
+def history(visit: Visit) -> Page:
+    tree = open_tree(visit)
+    return Page("tree/history", tree=tree, revisions=visit.paged(tree.detail["revisions"], 50))
+
+
+def diff(visit: Visit) -> Page:
+    tree = open_tree(visit)
+    return Page("tree/diff", tree=tree, found=tree_reports.diff(tree.view, visit.number("old"), visit.number("new")))
+
+
+def settings(visit: Visit) -> Page:
+    visit.service.tree_publisher.admit(visit.actor, visit.part("tree"))
+    return Page("tree/settings", tree=open_tree(visit))
+
+
+def set_visibility(visit: Visit) -> Response:
+    name, wanted = visit.part("tree"), wanted_visibility(visit)
+    visit.service.tree_publisher.set_access(visit.actor, name, wanted == "public", None)
+    return visit.redirect("trees", name, "settings", done=wanted)
+
+
+ROUTES = [
+    Route("GET", "/trees", listing),
+    Route("GET", "/trees/{tree}", graph),
+    Route("GET", "/trees/{tree}/nodes/{node}", node),
+    Route("GET", "/trees/{tree}/pins", pins),
+    Route("POST", "/trees/{tree}/pins", update),
+    Route("GET", "/trees/{tree}/history", history),
+    Route("GET", "/trees/{tree}/diff", diff),
+    Route("GET", "/trees/{tree}/settings", settings),
+    Route("POST", "/trees/{tree}/settings", set_visibility),
+]

@@ -1,0 +1,57 @@
+"""Publishing from a browser."""
+
+from starlette.datastructures import UploadFile
+
+from skillgrove.access import policy
+from skillgrove.delivery import excerpts
+from skillgrove.errors import SkillgroveError
+from skillgrove.packages import paths
+from skillgrove.packages.package import Manifest
+from skillgrove.packages.unpacking import Allowance
+from skillgrove.registry.uploads import Upload
+from skillgrove.server.console.visit import Page, Route, Visit, invalid
+
+_MOST_FILES = 5000
+
+
+def admit(visit: Visit) -> tuple[int, int]:
+    policy.require(visit.actor, "publish")
+    allowance = Allowance.for_package(limits := visit.service.setup.limits)
+    return allowance.size, max(_MOST_FILES, limits.max_package_files)
+
+
+def form(visit: Visit) -> Page:
+    most_bytes, most_files = admit(visit)
+    values = {"most_bytes": most_bytes, "most_files": most_files, "working": paths.WORKING.pattern}
+    return Page("upload", limits=visit.service.setup.limits, results=[], **values)
+
+
+def publish(visit: Visit) -> Page:
+    service, shelf = visit.service, visit.view().shelf()
+
+    def current(name: str) -> Manifest | None:
+        return shelf.skills[name].revision.manifest if name in shelf.skills else None
+
+    visibility = visit.choice("visibility", ("public", "private"))
+    public = visibility == "public" if visibility else None
+    upload = Upload(service.publisher, service.tree_publisher, service.setup.limits, visit.actor, public, current)
+    try:
+        outcomes = upload.publish(_files(visit))
+    except SkillgroveError as error:
+        return Page("upload", **form(visit).values | {"error": error})
+    results = [(outcome, excerpts.in_files(outcome.files, outcome.findings)) for outcome in outcomes]
+    return Page("upload", **form(visit).values | {"results": results})
+
+
+def _files(visit: Visit) -> dict[str, bytes]:
+    files = {}
+    for sent in visit.form.getlist("files"):
+        if isinstance(sent, UploadFile) and sent.filename:
+            path = sent.filename.replace("%22", '"')  # As browsers write a quotation mark in a file's name.
+            if path in files or "\0" in path or len(path) > 2 * paths.MAX_PATH_BYTES:
+                raise invalid(f"The file name {path[:200]!r} is repeated, or cannot be used.")
+            files[path] = sent.file.read()
+    return files
+
+
+ROUTES = [Route("GET", "/upload", form), Route("POST", "/upload", publish, admit=admit)]

@@ -1,0 +1,71 @@
+"""Numbers, times and other people's text, as a page shows them."""
+
+import json
+import re
+import time
+from datetime import UTC, datetime
+
+# They reorder or hide the text around them, or cannot be sent at all.
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_BYTES_PER_TOKEN = 4
+_SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+def visible(text: str) -> str:
+    """A reviewer must see all that an agent would read."""
+    return text if text.isprintable() else _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def brief(value: int) -> str:
+    return next(
+        (f"{value / unit:g}{letter}" for unit, letter in ((10**6, "M"), (1000, "k")) if value >= unit), str(value)
+    )
+
+
+def count(value: int, noun: str, plural: str = "") -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def size(value: int) -> str:
+    if value < 1000:
+        return f"{value} B"
+    return f"{value / 1e3:.1f} kB" if value < 999_950 else f"{value / 1e6:,.1f} MB"
+
+
+def tokens(size_in_bytes: int) -> str:
+    """An estimate, so it has two figures."""
+    value = int(float(f"{size_in_bytes / _BYTES_PER_TOKEN:.2g}"))
+    return f"{value:,}" if value < 1e6 else f"{value / 1e6:g} million"
+
+
+def moment(value: int | str) -> datetime:
+    return datetime.fromisoformat(value) if isinstance(value, str) else datetime.fromtimestamp(value, UTC)
+
+
+def ago(then: datetime) -> str:
+    seconds = time.time() - then.timestamp()
+    if abs(seconds) > 30.5 * 86_400:
+        return f"{then.day} {then:%b %Y}"
+    span = next((count(round(abs(seconds) / length), unit) for unit, length in _SPANS if abs(seconds) >= length), None)
+    if seconds < -5:
+        return f"in {span or 'under a minute'}"
+    return f"{span} ago" if span else "just now"
+
+
+def day(date: str) -> str:
+    then = datetime.fromisoformat(date)
+    return f"{then.day} {then:%b}"
+
+
+def as_json(value: object, indent: int | None = 2) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False)
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
