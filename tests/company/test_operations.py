@@ -1,6 +1,7 @@
 """Metrics, logs, the rate limit, the public URL, and stopping."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -103,6 +104,9 @@ def test_links_start_with_the_public_url(machine, typed):
         assert link.startswith("https://skills.example.com/grove/v1/downloads/")
     assert server.get(link.partition("/grove")[2], token=None).status == 200
     assert server.get("/v1/skills", headers={"origin": "http://skills.example.com"}).status == 403
+    assert set(re.findall(r"""(?:href=|src=|url: )["']/(\w+)""", server.get("/docs").body.decode())) == {"grove"}
+    assert server.get("/openapi.json").json["servers"] == [{"url": "/grove"}]
+    assert server.names("/") == ["demo"]
 
 
 @pytest.mark.parametrize(

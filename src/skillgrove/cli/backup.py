@@ -52,7 +52,9 @@ def backup(
             _write(file, client.backup())
     if json:
         return say_json({"file": str(file), "bytes": file.stat().st_size})
-    return say(("Backed up", "green"), f" to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    from rich.filesize import decimal
+
+    return say(("Backed up", "green"), f" to {file} ({decimal(file.stat().st_size)}).")
 
 
 def restore(

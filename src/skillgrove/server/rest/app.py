@@ -1,6 +1,7 @@
 """The REST application: its routes, its OpenAPI document, and how failures are answered."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -46,6 +47,7 @@ def build_rest(service: Service, replay: Replay, front: Front) -> ASGIApp:
         version=__version__,
         summary="Skills for AI agents. Agents connect over MCP, at POST /mcp.",
         redoc_url=None,
+        redirect_slashes=False,
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None},  # Or the page would send this server's address to swagger.io.
         generate_unique_id_function=lambda route: route.name,
@@ -76,8 +78,14 @@ def build_rest(service: Service, replay: Replay, front: Front) -> ASGIApp:
 
     _complete_openapi(app)
 
+    prefix = urlsplit(front.hosts.public_url or "").path
+
     async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
-        """FastAPI reads a JSON body whole, whatever its size. An upload is read by its own route, once allowed."""
+        # FastAPI would redirect a final slash away, to an address that knows nothing of the proxy.
+        scope["path"] = path = scope["path"].rstrip("/") or "/"
+        if path in ("/docs", "/openapi.json"):
+            scope["root_path"], scope["path"] = prefix, prefix + path
+        # It reads a JSON body whole, whatever its size. An upload is read by its own route, once allowed.
         if scope["method"] != "GET" and not publishing.is_upload(scope):
             receive = again(await read_body(scope, receive, service.setup.limits.max_request_bytes), receive)
         await app(scope, receive, send)
