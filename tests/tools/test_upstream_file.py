@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.upstreams.config import read_config
+from skillgrove.upstreams.config.reading import read_config
 from skillgrove.upstreams.entries import Config, Http, Stdio
 
 from support import fake_key, write_files
@@ -347,5 +347,5 @@ def test_a_damaged_file_gives_a_result_or_a_clean_error(tmp_path_factory, langua
 
 
 def test_reading_needs_no_server_library():
-    program = "import sys, skillgrove.upstreams.config; print(*sys.modules)"
+    program = "import sys, skillgrove.upstreams.config.reading; print(*sys.modules)"
     assert {"mcp", "sqlalchemy"}.isdisjoint(subprocess.check_output([sys.executable, "-c", program], text=True).split())

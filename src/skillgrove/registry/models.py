@@ -11,7 +11,7 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.limits import KIB, MIB
 from skillgrove.packages import yaml12
 from skillgrove.packages.findings import excerpt
-from skillgrove.upstreams.config_syntax import parse_file, parse_jsonc, parse_toml, repeated_keys
+from skillgrove.upstreams.config.syntax import parse_file, parse_jsonc, parse_toml, repeated_keys
 
 Models = Mapping[str, api.Model]
 

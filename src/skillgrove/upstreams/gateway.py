@@ -21,7 +21,7 @@ from skillgrove.limits import Limits
 from skillgrove.storage.database import Database
 from skillgrove.storage.tool_pins import Definition, Pins
 from skillgrove.upstreams import health, names, processes
-from skillgrove.upstreams.config import read_config
+from skillgrove.upstreams.config.reading import read_config
 from skillgrove.upstreams.definitions import read_definitions
 from skillgrove.upstreams.entries import Config, Entry, OnChange, Stdio
 from skillgrove.upstreams.link import Listing

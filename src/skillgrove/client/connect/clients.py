@@ -9,7 +9,7 @@ from typing import Any
 
 from skillgrove.client.connect.syntax import JSON, JSONC, TOML, Syntax
 from skillgrove.client.connect.targets import Local, Remote
-from skillgrove.upstreams.config_self import TOKEN_VARIABLE
+from skillgrove.upstreams.config.own_entry import TOKEN_VARIABLE
 
 Entry = dict[str, Any]
 

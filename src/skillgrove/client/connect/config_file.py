@@ -14,7 +14,7 @@ from skillgrove.client.connect.syntax import Syntax
 from skillgrove.client.connect.targets import Local, Remote
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import replace_file
-from skillgrove.upstreams.config_syntax import parse_file
+from skillgrove.upstreams.config.syntax import parse_file
 
 _BY_HAND = "Run the command without --write, and add the entry that it prints by hand."
 

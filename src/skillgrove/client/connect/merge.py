@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 from skillgrove.client.connect.clients import Client, Entry
 from skillgrove.client.connect.targets import Local, Remote
 from skillgrove.errors import SkillgroveError
-from skillgrove.upstreams.config_self import is_own_url, program_name
+from skillgrove.upstreams.config.own_entry import is_own_url, program_name
 
 _TARGET_KEYS = ("type", "command", "args", "url")
 _TARGET_OPTIONS = ("--url", "--data-dir")

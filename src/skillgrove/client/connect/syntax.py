@@ -7,7 +7,7 @@ from typing import Any
 from skillgrove import jsonc
 from skillgrove.client.connect import jsonc_edit, toml_edit
 from skillgrove.client.connect.changes import Change
-from skillgrove.upstreams.config_syntax import parse_jsonc, parse_toml
+from skillgrove.upstreams.config.syntax import parse_jsonc, parse_toml
 
 
 @dataclass(frozen=True)

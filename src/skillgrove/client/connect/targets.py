@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.upstreams.config_self import TOKEN_VARIABLE
+from skillgrove.upstreams.config.own_entry import TOKEN_VARIABLE
 
 _SECRET_PARAMETER = re.compile(r"token|secret|passw|credential|bearer|(^|api|[-_])key$|^(auth|authorization|jwt|sig)$")
 

@@ -17,7 +17,7 @@ from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.client.connect.merge import Arguments, arguments_of
 from skillgrove.client.connect.targets import Local
 from skillgrove.errors import SkillgroveError
-from skillgrove.upstreams.config import project_key
+from skillgrove.upstreams.config.reading import project_key
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,11 +14,12 @@ from skillgrove.client.connect.adopt.scope import OWN_SECTION, Scope, section_ke
 from skillgrove.client.connect.adopt.settings import Settings
 from skillgrove.client.connect.adopt.translation import translated
 from skillgrove.limits import Limits
-from skillgrove.upstreams import config_rules, definitions
-from skillgrove.upstreams.config import project_key
-from skillgrove.upstreams.config_entry import read_entry
-from skillgrove.upstreams.config_fields import Fields
-from skillgrove.upstreams.config_syntax import repeated_keys
+from skillgrove.upstreams import definitions
+from skillgrove.upstreams.config import rules as config_rules
+from skillgrove.upstreams.config.entry import read_entry
+from skillgrove.upstreams.config.fields import Fields
+from skillgrove.upstreams.config.reading import project_key
+from skillgrove.upstreams.config.syntax import repeated_keys
 from skillgrove.upstreams.entries import Entry, Skipped, Stdio
 from skillgrove.upstreams.failures import Masker
 from skillgrove.upstreams.names import as_clients_spell

@@ -14,7 +14,7 @@ from skillgrove.client.connect.adopt.scope import Scope, list_at, table_at
 from skillgrove.client.connect.clients import folder_from
 from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.client.connect.syntax import JSONC
-from skillgrove.upstreams.config import project_key
+from skillgrove.upstreams.config.reading import project_key
 
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _MENTION = re.compile(r"mcp__[\w*-]+")

@@ -7,9 +7,9 @@ from typing import Any
 from skillgrove.client.connect.adopt.scope import Scope, list_at, table_at
 from skillgrove.client.connect.clients import Entry
 from skillgrove.limits import Limits
-from skillgrove.upstreams.config_environment import forwarded_names
-from skillgrove.upstreams.config_fields import Fields
-from skillgrove.upstreams.config_variables import escape
+from skillgrove.upstreams.config.environment import forwarded_names
+from skillgrove.upstreams.config.fields import Fields
+from skillgrove.upstreams.config.variables import escape
 
 _EXPANDED = ("command", "args", "env", "cwd", "url", "http_headers")
 _NETWORK = re.compile(r"(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)", re.IGNORECASE)

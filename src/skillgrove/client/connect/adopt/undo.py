@@ -12,7 +12,7 @@ from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import replace_file
 from skillgrove.packages import paths
-from skillgrove.upstreams.config_rules import ALLOW_KEYS, DENY_KEYS
+from skillgrove.upstreams.config.rules import ALLOW_KEYS, DENY_KEYS
 
 _CODEX_KEYS = {"enabled", "enabled_tools", "disabled_tools", "tool_timeout_sec", "startup_timeout_sec"}
 _OWN_KEYS = {*ALLOW_KEYS, *DENY_KEYS, *_CODEX_KEYS, "disabled", "direct", "on_change", "inherit_env"}

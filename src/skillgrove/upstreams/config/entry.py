@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from skillgrove.upstreams import config_rules
-from skillgrove.upstreams.config_fields import EntryError, Fields
-from skillgrove.upstreams.config_secrets import Secrets
-from skillgrove.upstreams.config_self import is_skillgrove
-from skillgrove.upstreams.config_transports import read_transport
-from skillgrove.upstreams.config_variables import Variables
+from skillgrove.upstreams.config import rules
+from skillgrove.upstreams.config.fields import EntryError, Fields
+from skillgrove.upstreams.config.own_entry import is_skillgrove
+from skillgrove.upstreams.config.secrets import Secrets
+from skillgrove.upstreams.config.transports import read_transport
+from skillgrove.upstreams.config.variables import Variables
 from skillgrove.upstreams.entries import Entry, OnChange, Skipped
 
 SWITCHED_OFF = "It is switched off."
@@ -35,7 +35,7 @@ def read_entry(name: str, raw: object, environ: Mapping[str, str], project: Path
 
 
 def _entry(name: str, fields: Fields, environ: Mapping[str, str], project: Path | None) -> Entry:
-    config_rules.check_keys(fields)
+    rules.check_keys(fields)
     variables, secrets = Variables(environ, project or Path.cwd()), Secrets()
     transport = read_transport(fields, variables, secrets, str(project) if project else None)
     secrets.add_values(variables.used.items())
@@ -49,10 +49,10 @@ def _entry(name: str, fields: Fields, environ: Mapping[str, str], project: Path 
         name=name,
         transport=transport,
         description=" ".join(fields.text("description").encode(errors="replace").decode().split()),
-        allow=config_rules.allowed(name, fields),
-        deny=config_rules.denied(name, fields),
-        direct=config_rules.patterns(name, fields, "direct", may_be_all=True),
-        read_only=config_rules.patterns(name, fields, "read_only", may_be_all=True),
+        allow=rules.allowed(name, fields),
+        deny=rules.denied(name, fields),
+        direct=rules.patterns(name, fields, "direct", may_be_all=True),
+        read_only=rules.patterns(name, fields, "read_only", may_be_all=True),
         on_change=_ON_CHANGE.get(fields.text("on_change")),
         call_seconds=fields.number("tool_timeout_sec") or _timeout(fields),
         start_seconds=fields.number("startup_timeout_sec") or (start_ms and start_ms / 1000),

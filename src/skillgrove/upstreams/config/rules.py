@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rapidfuzz.distance import OSA
 
-from skillgrove.upstreams.config_fields import EntryError, Fields
-from skillgrove.upstreams.config_syntax import repeated_keys
+from skillgrove.upstreams.config.fields import EntryError, Fields
+from skillgrove.upstreams.config.syntax import repeated_keys
 
 ALLOW_KEYS = ("allow", "enabled_tools", "enabledTools", "includeTools", "allowedTools", "allowed_tools")
 DENY_KEYS = (

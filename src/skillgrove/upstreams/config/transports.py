@@ -5,10 +5,10 @@ import re
 import shlex
 from urllib.parse import urlsplit
 
-from skillgrove.upstreams import config_environment
-from skillgrove.upstreams.config_fields import EntryError, Fields
-from skillgrove.upstreams.config_secrets import Secrets
-from skillgrove.upstreams.config_variables import Variables
+from skillgrove.upstreams.config import environment
+from skillgrove.upstreams.config.fields import EntryError, Fields
+from skillgrove.upstreams.config.secrets import Secrets
+from skillgrove.upstreams.config.variables import Variables
 from skillgrove.upstreams.entries import Http, Stdio
 
 _KINDS = {"stdio": "stdio", "local": "stdio", "http": "http", "streamablehttp": "http", "remote": "http", "sse": "sse"}
@@ -55,8 +55,8 @@ def _stdio(written: str, fields: Fields, variables: Variables, secrets: Secrets,
         # Windows would look for it from our folder, and other systems from the child's.
         command = os.path.join(cwd or variables.workspace, command)
 
-    inherited = config_environment.inherited(variables.environ, everything=fields.flag("inherit_env", default=False))
-    given = config_environment.given(fields, variables)
+    inherited = environment.inherited(variables.environ, everything=fields.flag("inherit_env", default=False))
+    given = environment.given(fields, variables)
     env = {name: value for name, value in {**inherited, **given}.items() if value is not None}
     if any(map(_UNUSABLE.search, (command, *args, cwd or "", *env, *env.values()))):
         raise EntryError("Its command, arguments or environment hold a NUL or half a character. Remove it.")

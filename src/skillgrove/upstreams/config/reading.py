@@ -1,4 +1,4 @@
-"""Reading `--mcp-config`: the file of MCP servers that a client already has, in any client's spelling."""
+"""Finding the servers in a file, and the project that the file belongs to."""
 
 import os
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.upstreams.config_entry import SWITCHED_OFF, read_entry
-from skillgrove.upstreams.config_syntax import parse_file, parse_jsonc, parse_toml, repeated_keys
+from skillgrove.upstreams.config.entry import SWITCHED_OFF, read_entry
+from skillgrove.upstreams.config.syntax import parse_file, parse_jsonc, parse_toml, repeated_keys
 from skillgrove.upstreams.entries import Config, Entry, Skipped
 
 _SECTIONS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"), ("mcp.servers",))

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from dotenv import dotenv_values
 
-from skillgrove.upstreams.config_fields import EntryError, Fields
-from skillgrove.upstreams.config_variables import Variables
+from skillgrove.upstreams.config.fields import EntryError, Fields
+from skillgrove.upstreams.config.variables import Variables
 
 _NEEDED = re.compile(
     r"""HOME|PATH|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_\w+|TMPDIR|TEMP|TMP|XDG_\w+|__CF_USER_TEXT_ENCODING

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from skillgrove.upstreams.config_fields import EntryError
+from skillgrove.upstreams.config.fields import EntryError
 
 # Whatever else stands in braces, such as `${1}` or `${NAME%.*}`, is meant for a shell and stays as it is.
 _REFERENCE = re.compile(
