@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from concurrent.futures import wait
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -47,6 +48,7 @@ class Moderator:
             records = self._retire(connection, actor, "skill.purge", name, number, "purged", reason)
             kept = history.erase(connection, [record.id for record in records])
         self._registry.catch_up()
+        wait(self._registry.erasures)
         return Purge(records, kept, self._database.empty_log())
 
     def waivers(self, actor: Actor) -> list[Waiver]:

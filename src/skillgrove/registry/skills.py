@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from skillgrove.errors import SkillgroveError
@@ -41,6 +42,8 @@ class Registry:
         """Called with the skills, and the rules as they were before."""
         self.skills: Mapping[str, Skill] = {}
         self.rules = Rules()
+        self.erasures: Iterable[Future[None]] = ()
+        """Caches dropping what was last purged. `catch_up` does not wait for them, because they may be slow."""
         self.trees = TreeSet(database, folders.roots)
         self._database = database
         self._folders = folders

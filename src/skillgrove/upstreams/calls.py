@@ -23,7 +23,7 @@ from skillgrove.upstreams.upstream import Upstream
 
 __all__ = ["Caller", "ProgressFnT"]
 
-_RECHECK_SECONDS = 0.5
+_RECHECK_SECONDS = 0.02
 _MAY_HAVE_RUN = "The call may have run, and was not sent again. Check its effect before you repeat it."
 _NOT_SENT = "The call was not sent. Try again shortly; `skillgrove tools status` tells an admin more."
 
