@@ -51,7 +51,7 @@ class Machine:
 
     def run(self, *args, env=None, cwd=None, stdin=""):
         command = [*COMMAND, *map(str, args)]
-        environment = self.env | self._store_setting(*args) | (env or {})
+        environment = self.env | ({} if "SKILLGROVE_URL" in (env or {}) else self._store_setting(*args)) | (env or {})
         return subprocess.run(
             command, env=environment, cwd=cwd or self.home, input=stdin, capture_output=True, text=True, timeout=180
         )
@@ -100,7 +100,7 @@ class Machine:
         if store not in self._databases:
             self._databases[store] = self.postgres.create()
         self._last_database = self._databases[store]
-        return {"SKILLGROVE_DATABASE": self._last_database}
+        return {"SKILLGROVE_MCP_DATABASE" if command == "mcp" else "SKILLGROVE_DATABASE": self._last_database}
 
 
 class Server:

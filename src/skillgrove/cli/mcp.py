@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from skillgrove.cli import edge, progress
-from skillgrove.cli.options import DataDir, McpConfig, ModelsFile, Network, SemanticModel, ServerLimits
+from skillgrove.cli.options import DatabaseUrl, DataDir, McpConfig, ModelsFile, Network, SemanticModel, ServerLimits
 from skillgrove.cli.serving_report import Report
 from skillgrove.cli.starting import begin, settle_memory
 from skillgrove.client.edge.settings import Timing
@@ -18,7 +18,7 @@ from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
 
 _EDGE = Group("Edge", sort_key=0)
-_LOCAL_OPTIONS = ("--dirs", "--data-dir", "--mcp-config", "--models")
+_LOCAL_OPTIONS = ("--dirs", "--data-dir", "--database", "--mcp-config", "--models")
 
 
 def mcp(
@@ -26,6 +26,8 @@ def mcp(
     surface: Surface = "mcp",
     tree: str | None = None,
     data_dir: DataDir = None,
+    # Not SKILLGROVE_DATABASE: an admin who has set that did not mean to store their own folders for the company.
+    database: Annotated[DatabaseUrl, Parameter(allow_config=False, env_var="SKILLGROVE_MCP_DATABASE")] = None,
     mcp_config: McpConfig = None,
     models: ModelsFile = None,
     semantic_model: SemanticModel = None,
@@ -51,7 +53,7 @@ def mcp(
     """
     # Variables are often set for other commands, so what is typed decides.
     typed = {word.partition("=")[0] for word in sys.argv if word.startswith("--")}
-    is_local = bool(dirs or data_dir or mcp_config or models)
+    is_local = bool(dirs or data_dir or database or mcp_config or models)
     if url is not None and (typed & {"--url", "--port"} or (url.strip() and not is_local)):
         if dirs or typed.intersection(_LOCAL_OPTIONS):
             hint = f"Leave out the folders and {', '.join(_LOCAL_OPTIONS[1:])}; or leave out --url and --port."
@@ -66,9 +68,8 @@ def mcp(
         hint = "Give --url too, or use `skillgrove serve` to serve folders over HTTP."
         raise SkillgroveError("invalid_setting", "--port is for an edge.", hint)
 
-    setup = replace(
-        begin(dirs, data_dir, mcp_config, models, limits), on_change="accept", semantic_model=semantic_model
-    )
+    setup = begin(dirs, data_dir, mcp_config, models, limits, database=database)
+    setup = replace(setup, on_change="accept", semantic_model=semantic_model)
     from skillgrove.server.mcp import local_stdio
     from skillgrove.server.service import open_service
 

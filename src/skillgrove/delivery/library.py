@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -108,7 +107,7 @@ class Library:
             self._parts.contents.forget()
             self._parts.downloads.discard(rules.blocked)
         if rules.purged != before.purged:
-            wait([self._parts.skills.purge(), self._parts.pinned.purge()])
+            self._parts.registry.erasures = self._parts.skills.purge(), self._parts.pinned.purge()
 
     def _take_tools(self, toolbox: Toolbox) -> None:
         self._parts.tools.follow(toolbox.served)
