@@ -9,6 +9,7 @@ import mcp
 import pytest
 from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.shared.exceptions import MCPError
+from mcp.shared.uri_template import UriTemplate
 
 from harness import MODERN, MODERN_META, call
 from support import write_skill
@@ -125,3 +126,32 @@ def test_stdio_keeps_its_output_for_the_protocol_and_ends_with_its_input(machine
     done = machine.run("mcp", library)
     assert (done.returncode, done.stdout) == (0, "")
     assert "broken/SKILL.md:1: error" in done.stderr
+
+
+def test_stdio_promises_only_the_notices_that_it_sends_and_refuses_a_batch(machine, library):
+    wanted = {"toolsListChanged": True, "promptsListChanged": True, "resourceSubscriptions": ["skill://triage"]}
+    listen, discover = (
+        {"jsonrpc": "2.0", "id": method, "method": method, "params": params | {"_meta": MODERN_META}}
+        for method, params in (("subscriptions/listen", {"notifications": wanted}), ("server/discover", {}))
+    )
+    done = machine.run("mcp", library, stdin="".join(f"{json.dumps(m)}\n" for m in (listen, discover, [discover])))
+    lines = {line.get("id", "notice"): line for line in map(json.loads, done.stdout.splitlines())}
+    capabilities = lines["server/discover"]["result"]["capabilities"]
+    assert [capabilities[kind] for kind in ("tools", "prompts", "resources")] == [{"listChanged": True}, {}, {}]
+    assert lines["notice"]["params"]["notifications"] == {"toolsListChanged": True}
+    assert lines[None]["error"]["code"] == -32600
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_resource_template_reaches_a_skills_files(private, mode):
+    async with private.client(mode) as client:
+        [template] = (await client.list_resource_templates()).resource_templates
+        uri = UriTemplate.parse(template.uri_template).expand({"name": "triage", "path": "other/notes.md"})
+        assert (await client.read_resource(uri)).contents[0].text == "second"
+
+
+def test_an_older_client_gets_structured_content_only_as_an_object(machine, upstreams):
+    upstreams.add("shop")
+    server = machine.serve("--mcp-config", upstreams.file)
+    for sent, given in ((None, {}), (0, {"structuredContent": {"result": 0}}), ({}, {"structuredContent": {}})):
+        assert server.call("echo", {"result": {"content": [], "structuredContent": sent}}) == {"content": []} | given

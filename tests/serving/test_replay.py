@@ -1,5 +1,7 @@
 """Kept answers must be the ones that would be computed now, for this caller."""
 
+import base64
+import itertools
 import json
 import random
 import socket
@@ -88,3 +90,24 @@ def test_requests_that_share_a_connection_share_nothing_else(machine):
         assert answers.read().count(b"HTTP/1.1 200 ") == 2
     server.request("PATCH", "/v1/skills/green", {"public": False})
     assert server.names(token=None) == ["blue", "red"]
+
+
+def test_a_read_that_skips_the_sdk_is_checked_and_answered_as_one_that_does_not(public, machine, library):
+    always_checked = machine.serve(library, "--public", "--max-cache-bytes", 1)
+    uris = [f"skill://triage/{path}" for path in ("SKILL.md", "assets/logo.png", "page.html", "none", "é")]
+    calls = [{"name": name} for name in ("triage", "long", "deploy", "none", 5, ["triage"])]
+    calls += [{"name": "triage", "resource": "levels.md"}, {"name": "long", "offset": "9"}, {"nam": "x"}, {}, [], None]
+    asked = [("resources/read", {"uri": uri}) for uri in uris]
+    asked += [("tools/call", {"name": "load_skill", "arguments": arguments}) for arguments in calls]
+    asked += [(method, params | extra) for extra in ({"requestState": 5}, {"task": 5}) for method, params in asked]
+    asked += [(method, params | {"_meta": {"progressToken": []}}) for method, params in asked[:7]]
+    encoded = f"=?base64?{base64.b64encode(uris[0].encode()).decode()}?="
+    headers = [{}, {"mcp-name": encoded}, {"mcp-name": uris[0]}, {"mcp-method": "ping"}, {"accept": "text/html"}]
+    headers += [{"mcp-protocol-version": version} for version in ("2024-11-05", "2025-11-25", "1")]
+
+    outcomes = set()
+    for modern, sent, (method, params) in itertools.product((True, False), headers, asked):
+        quick, slow = (s.rpc(method, params, modern=modern, headers=sent, token=None) for s in (public, always_checked))
+        assert (quick.status, quick.body and quick.json) == (slow.status, slow.body and slow.json), (sent, params)
+        outcomes.add(quick.status)
+    assert outcomes == {200, 400, 406}

@@ -27,12 +27,11 @@ async def load_skill(
     view: View, name: str, resource: str | None, offset: int, download: bool, base_url: str
 ) -> dict[str, Any]:
     skill = view.node_or_skill(name)
-    manifest = skill.revision.manifest
     is_start = not (resource or offset)
     if is_start and (references := (*skill.traits.tools, *skill.traits.mentions)):
         view = await view.settled(bundles.servers_for(view.toolbox, references), SHORT_WAIT)
         skill = view.node_or_skill(name)
-        manifest = skill.revision.manifest
+    manifest = skill.revision.manifest
     answer: dict[str, Any] = {"name": manifest.name, "version": skill.revision.number, "checksum": manifest.checksum}
     if view.tree:
         answer |= agent_trees.about_node(view, view.tree.node_for(name))
@@ -49,7 +48,7 @@ async def load_skill(
         )
 
     rest, notes = _surroundings(view, skill, download, base_url)
-    rest |= _tools(view, skill, paging.size([text, answer, rest]), notes) if is_start else {"tool_schemas": []}
+    rest |= _tools(view, skill, [text, answer, rest], notes) if is_start else {"tool_schemas": []}
     if notes:
         rest["note"] = " ".join(notes)
     page = pages.of_text(answer, field, text, offset, rest)
@@ -83,13 +82,13 @@ def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tu
     return answer, notes
 
 
-def _tools(view: View, skill: Skill, taken: int, notes: list[str]) -> dict[str, Any]:
+def _tools(view: View, skill: Skill, beside: object, notes: list[str]) -> dict[str, Any]:
     """Schemas get the room that the text leaves, within bounds."""
     if not view.toolbox.servers:
         if not view.cleared.signed_in and any("__" in tool for tool in skill.traits.tools):
             notes.append("This server offers tools only to callers with a token.")
         return {"tool_schemas": []}
-    budget = min(max(paging.MAX_RESULT_BYTES - 4000 - taken, _LEAST_SCHEMA_BYTES), _MOST_SCHEMA_BYTES)
+    budget = min(max(paging.MAX_RESULT_BYTES - 4000 - paging.size(beside), _LEAST_SCHEMA_BYTES), _MOST_SCHEMA_BYTES)
     answer = agent_tools.schemas(bundles.bundle_of(view.toolbox, skill.traits), budget)
     if answer["tool_schemas"]:
         mentions = ", which is also how to reach one that the text calls mcp__NAME" if skill.traits.mentions else ""

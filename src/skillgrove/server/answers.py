@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 Headers = list[tuple[bytes, bytes]]
+Key = tuple[str | bytes | None, ...]
+"""All of a request that its answer depends on."""
 MAX_QUESTION_BYTES = 1024
-"""Answers to longer questions are not kept, so that a key fits the overhead that each entry is charged."""
+
+
+def is_short(key: Key) -> bool:
+    """Answers to longer questions are not kept, so that a key fits the overhead that each entry is charged."""
+    return sum(map(len, filter(None, key))) <= MAX_QUESTION_BYTES
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from skillgrove.server.front import Front
 from skillgrove.server.gate import Gate
 from skillgrove.server.listening import GRACE_SECONDS, HttpServer
 from skillgrove.server.mcp.http import McpEndpoint
+from skillgrove.server.problems import is_mcp
 from skillgrove.server.readings import readings
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest.app import build_rest
@@ -21,12 +22,12 @@ from skillgrove.server.service import Service
 def run(service: Service, listener: socket.socket, front: Front, prepare: Callable[[], None]) -> None:
     """Serve until told to stop. `prepare` runs in a thread meanwhile."""
     replay = Replay(service.library, service.setup.limits.max_cache_bytes)
-    mcp = McpEndpoint(service.library, replay, service.setup.limits.max_request_bytes)
+    mcp = McpEndpoint(service.library, replay, service.setup.limits)
     rest = with_console(build_rest(service, replay, front), service)
     front.metrics.sources.append(partial(readings, service))
 
     def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return (mcp if scope["path"] == "/mcp" or scope["path"].startswith("/mcp/") else rest)(scope, receive, send)
+        return (mcp if is_mcp(scope["path"]) else rest)(scope, receive, send)
 
     server = HttpServer(Gate(route, service.authenticator, front.readiness, front.throttle), front)
     server.on_stop = service.folders.stopping.set  # So that requests which wait for an import are let go.

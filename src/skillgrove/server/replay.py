@@ -6,11 +6,8 @@ from collections.abc import Hashable
 from skillgrove.access.policy import Actor
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.tracing import TRACE, Trace
-from skillgrove.server.answers import MAX_QUESTION_BYTES, Answer, capture
+from skillgrove.server.answers import Answer, Key, is_short
 
-__all__ = ["Answer", "Replay", "capture"]
-
-Key = tuple[str | bytes | None, ...]
 _ENTRY_OVERHEAD = 2048
 
 
@@ -42,12 +39,12 @@ class Replay:
         return trace
 
     def put(self, actor: Actor, question: Key, answer: Answer, trace: Trace) -> None:
-        is_long = sum(map(len, filter(None, question))) > MAX_QUESTION_BYTES
-        if trace.once or is_long or _weight(answer) > self._max_bytes // 4:
+        if trace.once or not is_short(question) or _weight(answer) > self._max_bytes // 4:
             return
         if old := self._kept.pop(key := (actor.clearance, question), None):
             self._size -= _weight(old[0])
-        self._kept[key] = answer, trace
+        # A copy, since the encoder leaves up to half as much again unused at the end of its buffer.
+        self._kept[key] = Answer(answer.status, answer.headers, bytes(memoryview(answer.body))), trace
         self._size += _weight(answer)
         # The least recently used goes if there is no room, or if it is of no more use.
         while self._kept:

@@ -5,21 +5,24 @@ from starlette.types import Receive, Scope, Send
 from skillgrove.access import policy
 from skillgrove.delivery.library import Library
 from skillgrove.errors import SkillgroveError
+from skillgrove.limits import Limits
 from skillgrove.server.answers import Answer
 from skillgrove.server.bodies import read_body
 from skillgrove.server.caller import Caller, caller_of
 from skillgrove.server.mcp.exchange import Exchange, send_reply, surface_of, tree_in, wants_whole_list
 from skillgrove.server.mcp.local import LocalSource
 from skillgrove.server.mcp.questions import question_in, result_in
+from skillgrove.server.mcp.shortcut import Shortcut
 from skillgrove.server.replay import Replay
 
 
 class McpEndpoint:
-    def __init__(self, library: Library, replay: Replay, max_request_bytes: int) -> None:
+    def __init__(self, library: Library, replay: Replay, limits: Limits) -> None:
         self._library = library
         self._replay = replay
-        self._max_request_bytes = max_request_bytes
-        self._exchange = Exchange(max_request_bytes)
+        self._max_request_bytes = limits.max_request_bytes
+        self._exchange = Exchange(limits.max_request_bytes)
+        self._shortcut = Shortcut(limits.max_cache_bytes)
         self.running = self._exchange.running
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,8 +38,13 @@ class McpEndpoint:
         if kept := self._replay.get(caller.actor, key):
             return await send_reply(question.reply(kept.body), send)
         trace = self._replay.begin()
-        answer = await self._exchange.ask(self._source(scope, caller), scope, body, receive)
+        source = self._source(scope, caller)
+        if result := await self._shortcut.result(source, question, caller.headers):
+            self._replay.put(caller.actor, key, Answer(200, [], result), trace)
+            return await send_reply(question.reply(result), send)
+        answer = await self._exchange.ask(source, scope, body, receive)
         if answer.status == 200 and (result := result_in(answer.body)):
+            self._shortcut.learn(question, caller.headers)
             self._replay.put(caller.actor, key, Answer(200, [], result), trace)
         return await answer.send(send)
 
@@ -46,4 +54,4 @@ class McpEndpoint:
         except SkillgroveError:
             policy.require_token_for_tree(caller.actor)
             raise
-        return LocalSource(view, wants_whole_list(scope, caller))
+        return LocalSource(view, wants_whole_list(scope, caller), caller.base_url)

@@ -13,6 +13,7 @@ import msgspec
 from skillgrove.server.mcp.questions import Question, question_in, result_in
 
 _DRAIN_SECONDS = 5
+_NO_BATCHES = b'{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"Batches are not accepted."}}\n'
 
 
 class Memory(Protocol):
@@ -65,6 +66,9 @@ class Lines:
 
         threading.Thread(target=read, name="skillgrove-stdin", daemon=True).start()
         while line := await lines.get():
+            if line.lstrip().startswith(b"["):  # The SDK would leave its sender waiting.
+                _send(_NO_BATCHES)
+                continue
             question = question_in(line, {})
             if self._memory and (kept := self._memory.recall(question)) and question:
                 _send(question.reply(kept) + b"\n")

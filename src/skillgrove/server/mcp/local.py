@@ -9,10 +9,9 @@ from mcp.server import HandlerResult
 from skillgrove.delivery import agent, agent_tools, agent_trees, calling, models, prompts
 from skillgrove.delivery.instructions import instructions
 from skillgrove.delivery.view import SHORT_WAIT, View
-from skillgrove.server.caller import caller_of
 from skillgrove.server.mcp import resources, tool_list, tools
-from skillgrove.server.mcp.source import Context
-from skillgrove.server.mcp.tools import Call, Result
+from skillgrove.server.mcp.source import Context, VerbatimError
+from skillgrove.server.mcp.tools import Call, Read, Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +19,7 @@ class LocalSource:
     view: View
     whole_list: bool = False
     """Whether `tools/list` has every upstream tool."""
+    base_url: str = ""
 
     async def instructions(self) -> str:
         return instructions(self.view)
@@ -36,11 +36,32 @@ class LocalSource:
 
     async def call(self, ctx: Context, call: Call) -> Result:
         if not isinstance(call, tools.UpstreamCall):
-            return tools.success(await _answer(self.view, call, ctx))
+            return await self.answer(call)
         # A JSON reply over HTTP has no room for notifications.
         wants_progress = ctx.request is None and ctx.meta and "progress_token" in ctx.meta
         progress = ctx.session.report_progress if wants_progress else None
         return await calling.call(self.view, call.way, call.name, call.arguments, progress)
+
+    async def answer(self, call: Read) -> Result:
+        view = self.view
+        match call:
+            case tools.LoadSkill():
+                answer = await agent.load_skill(
+                    view, call.name, call.resource, call.offset, call.download, self.base_url
+                )
+            case tools.ListSkills():
+                answer = await agent.list_skills(view, call.query, call.limit, call.cursor)
+            case tools.ToolSearch():
+                answer = await agent_tools.search(view, call.query, call.limit, call.cursor)
+            case tools.SearchModels():
+                answer = await models.page(view, call.query, call.cursor)
+            case tools.GetModel():
+                answer = {**models.get(view, call.id)}
+            case tools.GetPlan():
+                answer = agent_trees.plan(view, call.cursor)
+            case tools.NextSteps():
+                answer = await agent_trees.next_steps(view, call.outcomes)
+        return tools.success(answer)
 
     async def read(self, ctx: Context, params: Any) -> HandlerResult:
         match ctx.method:
@@ -51,32 +72,13 @@ class LocalSource:
             case "resources/list":
                 return resources.list_resources(self.view, params.cursor)
             case "resources/read":
-                return resources.read(self.view, params.uri)
+                raise VerbatimError(resources.read(self.view, params.uri))
             case "skills/list":
                 return resources.list_entries(self.view, params.cursor)
             case "skills/get":
                 return resources.get_entry(self.view, params.uri)
             case _:
                 return resources.read_directory(self.view, params.uri, params.cursor)
-
-
-async def _answer(view: View, call: tools.Read, ctx: Context) -> dict[str, Any]:
-    match call:
-        case tools.LoadSkill():
-            base_url = caller_of(ctx.request.scope).base_url if ctx.request else ""
-            return await agent.load_skill(view, call.name, call.resource, call.offset, call.download, base_url)
-        case tools.ListSkills():
-            return await agent.list_skills(view, call.query, call.limit, call.cursor)
-        case tools.ToolSearch():
-            return await agent_tools.search(view, call.query, call.limit, call.cursor)
-        case tools.SearchModels():
-            return await models.page(view, call.query, call.cursor)
-        case tools.GetModel():
-            return {**models.get(view, call.id)}
-        case tools.GetPlan():
-            return agent_trees.plan(view, call.cursor)
-        case tools.NextSteps():
-            return await agent_trees.next_steps(view, call.outcomes)
 
 
 def _list_prompts(view: View) -> types.ListPromptsResult:

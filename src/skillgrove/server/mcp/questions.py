@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from skillgrove.server.answers import MAX_QUESTION_BYTES
+from skillgrove.server.answers import MAX_QUESTION_BYTES, Key
 from skillgrove.server.mcp.tools import is_repeatable
 
 _READS = {
@@ -19,11 +19,9 @@ _READS = {
     "skills/list",
     "skills/get",
 }
+ENVELOPE_HEADERS = (b"mcp-protocol-version", b"mcp-method", b"accept", b"content-type")
 # Every header that we or the SDK act on. A request is replayed only if one with the same values has been answered.
-_CHECKED_HEADERS = (
-    *(b"mcp-protocol-version", b"mcp-method", b"mcp-name", b"accept", b"content-type"),
-    *(b"x-skill-surface", b"x-flowy-surface"),
-)
+_CHECKED_HEADERS = (*ENVELOPE_HEADERS, b"mcp-name", b"x-skill-surface", b"x-flowy-surface")
 _PROTOCOL_META = ("io.modelcontextprotocol/", "progressToken")
 _MAX_BODY_BYTES = 8 * MAX_QUESTION_BYTES
 
@@ -51,7 +49,9 @@ _decode_outcome = msgspec.json.Decoder(_Outcome).decode
 
 class Question(msgspec.Struct):
     id: int | str
-    key: tuple[str | bytes | None, ...]
+    method: str
+    params: dict[str, Any]
+    key: Key
 
     def reply(self, result: bytes) -> bytes:
         return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (_encode(self.id), result)
@@ -73,9 +73,10 @@ def question_in(body: bytes, headers: dict[bytes, bytes]) -> Question | None:
         # Clients add a progress token and ids of their own to each call. Neither can change an answer.
         if type(meta.get("progressToken")) in (int, str):
             del meta["progressToken"]
-        for key in [key for key in meta if not key.startswith(_PROTOCOL_META)]:
-            del meta[key]
-    return Question(request.id, (request.method, _encode(request.params), *map(headers.get, _CHECKED_HEADERS)))
+        for name in [name for name in meta if not name.startswith(_PROTOCOL_META)]:
+            del meta[name]
+    key = request.method, _encode(request.params), *map(headers.get, _CHECKED_HEADERS)
+    return Question(request.id, request.method, params, key)
 
 
 def result_in(reply: bytes) -> bytes | None:

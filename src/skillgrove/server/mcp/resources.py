@@ -1,6 +1,7 @@
 """Skills as `skill://` resources, and the Skills extension (SEP-2640) that lists them."""
 
 import base64
+from typing import Any
 from urllib.parse import unquote
 
 import mcp_types as types
@@ -8,6 +9,7 @@ from mcp.extensions.skills import types as extension
 
 from skillgrove.delivery import resources
 from skillgrove.delivery.catalog import Shelf
+from skillgrove.delivery.cursors import invalid_cursor
 from skillgrove.delivery.view import Skill, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE, excerpt
@@ -21,14 +23,14 @@ def list_entries(view: View, cursor: str | None) -> extension.ListSkillsResult:
     """Every skill. Hosts read the frontmatter, and decide for themselves who may start it."""
     manifests, next_cursor = _page(view.shelf(), cursor)
     entries = [_entry(manifest) for manifest in manifests]
-    return extension.ListSkillsResult(skills=entries, next_cursor=next_cursor, ttl_ms=0, cache_scope="private")
+    return extension.ListSkillsResult(skills=entries, next_cursor=next_cursor)
 
 
 def get_entry(view: View, uri: str) -> extension.GetSkillResult:
     manifest = _locate(view, uri)[0].revision.manifest
     if uri != resources.uri(manifest.name):
         raise _unknown(uri, f"The skill is at {resources.uri(manifest.name)}.")
-    return extension.GetSkillResult(skill=_entry(manifest), ttl_ms=0, cache_scope="private")
+    return extension.GetSkillResult(skill=_entry(manifest))
 
 
 def list_resources(view: View, cursor: str | None) -> types.ListResourcesResult:
@@ -37,19 +39,15 @@ def list_resources(view: View, cursor: str | None) -> types.ListResourcesResult:
     return types.ListResourcesResult(resources=[_describe(m, SKILL_FILE) for m in manifests], next_cursor=next_cursor)
 
 
-def read(view: View, uri: str) -> types.ReadResourceResult:
+def read(view: View, uri: str) -> dict[str, Any]:
     skill, path = _locate(view, uri)
     content = view.content(resources.exact_file(skill.revision.manifest, path))
     view.gave(skill, loaded=path == SKILL_FILE)
     media_type = resources.media_type(path)
     if (text := resources.as_text(content)) is not None:
-        return types.ReadResourceResult(
-            contents=[types.TextResourceContents(uri=uri, mime_type=media_type or "text/plain", text=text)]
-        )
+        return {"contents": [{"uri": uri, "mimeType": media_type or "text/plain", "text": text}]}
     blob = base64.b64encode(content).decode()
-    return types.ReadResourceResult(
-        contents=[types.BlobResourceContents(uri=uri, mime_type=media_type or "application/octet-stream", blob=blob)]
-    )
+    return {"contents": [{"uri": uri, "mimeType": media_type or "application/octet-stream", "blob": blob}]}
 
 
 def read_directory(view: View, uri: str, cursor: str | None) -> extension.ReadResourceDirectoryResult:
@@ -69,8 +67,8 @@ def read_directory(view: View, uri: str, cursor: str | None) -> extension.ReadRe
     if not children:
         raise _unknown(uri, "It is not a directory of the skill.")
     if cursor:
-        raise SkillgroveError("invalid_cursor", "A directory has only one page.", "Leave the cursor out.")
-    return extension.ReadResourceDirectoryResult(resources=list(children.values()), ttl_ms=0, cache_scope="private")
+        raise invalid_cursor()
+    return extension.ReadResourceDirectoryResult(resources=list(children.values()))
 
 
 def _page(shelf: Shelf, cursor: str | None) -> tuple[list[Manifest], str | None]:

@@ -1,12 +1,11 @@
 """The MCP server, whatever the transport and the source. Each handler parses, asks the source, and renders."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
 import mcp_types as types
 from mcp.extensions.skills.server import Skills
 from mcp.server import CallNext, HandlerResult, Server, apply_extensions
-from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import MCPError
 
 from skillgrove import __version__
@@ -15,13 +14,18 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.server.mcp import tools
 from skillgrove.server.mcp.source import Context, Source, VerbatimError, is_modern
 
+Listen = Callable[[Context, types.SubscriptionsListenRequestParams], Awaitable[types.SubscriptionsListenResult]]
 _Paged = types.PaginatedRequestParams | None
 _NOT_THE_CALLERS_FAULT = ("store_failed", "catalog_unavailable")
 _LEGACY_RESOURCE_NOT_FOUND = -32002
+_NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 _INFO: dict[str, Any] = {"name": "skillgrove", "title": "Skillgrove", "version": __version__}
+_FILES = types.ResourceTemplate(
+    uri_template="skill://{name}/{+path}", name="skill-file", description="A skill's SKILL.md, or another of its files."
+)
 
 
-def build_server(source: Callable[[], Source], listen: ListenHandler | None = None) -> Server[Any]:
+def build_server(source: Callable[[], Source], listen: Listen | None = None) -> Server[Any]:
     """`source` gives that of the request that is being handled."""
 
     async def around(ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -30,16 +34,17 @@ def build_server(source: Callable[[], Source], listen: ListenHandler | None = No
             result = await call_next(ctx)
             if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
                 result["instructions"] = await source().instructions()
+                # The SDK takes a server that can be listened to for one that announces every kind of change.
+                result["capabilities"] |= {"prompts": {}, "resources": {}}
         except VerbatimError as verbatim:
-            return _stamped(verbatim.result, ctx)
+            return stamped(verbatim.result, ctx.method, modern=is_modern(ctx))
         except SkillgroveError as error:
             raise _protocol_error(error, ctx) from error
         return result
 
     async def list_tools(ctx: Context, params: _Paged) -> NoReturn:
         _one_page(params)
-        hints = {"ttlMs": 0, "cacheScope": "private"} if is_modern(ctx) else {}
-        raise VerbatimError({"tools": await source().tools(), **hints})
+        raise VerbatimError({"tools": await source().tools()})
 
     async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> NoReturn:
         asked = source()
@@ -56,6 +61,10 @@ def build_server(source: Callable[[], Source], listen: ListenHandler | None = No
             _one_page(params)
         return await source().read(ctx, params)
 
+    async def list_templates(ctx: Context, params: _Paged) -> types.ListResourceTemplatesResult:
+        _one_page(params)
+        return types.ListResourceTemplatesResult(resource_templates=[_FILES])
+
     server: Server[Any] = Server(
         **_INFO,
         get_tool_input_schema=lambda name: source().listed_schema(name),
@@ -64,6 +73,7 @@ def build_server(source: Callable[[], Source], listen: ListenHandler | None = No
         on_list_prompts=read,
         on_get_prompt=read,
         on_list_resources=read,
+        on_list_resource_templates=list_templates,
         on_read_resource=read,
         on_subscriptions_listen=listen,
     )
@@ -72,14 +82,16 @@ def build_server(source: Callable[[], Source], listen: ListenHandler | None = No
     return server
 
 
-def _stamped(result: dict[str, Any], ctx: Context) -> dict[str, Any]:
-    if not is_modern(ctx):
+def stamped(result: dict[str, Any], method: str, *, modern: bool) -> dict[str, Any]:
+    """With what its era asks of a result that has not been through the SDK's serialiser."""
+    if not modern:
         # Only the modern era allows any JSON here. An older client would reject the whole result.
-        if not isinstance(structured := result.get("structuredContent", {}), dict):
-            result["structuredContent"] = {"result": structured}
+        if (structured := result.pop("structuredContent", None)) is not None:
+            result["structuredContent"] = structured if isinstance(structured, dict) else {"result": structured}
         return result
+    hints = _NOT_CACHED if method in ("tools/list", "resources/read") else {}
     meta = result["_meta"] if isinstance(result.get("_meta"), dict) else {}
-    return {**result, "resultType": "complete", "_meta": {**meta, types.SERVER_INFO_META_KEY: _INFO}}
+    return {**result, **hints, "resultType": "complete", "_meta": {**meta, types.SERVER_INFO_META_KEY: _INFO}}
 
 
 def _one_page(params: _Paged) -> None:

@@ -6,20 +6,28 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
+import mcp_types as types
 from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from skillgrove.server.mcp.lines import Lines, Memory
 from skillgrove.server.mcp.server import build_server
-from skillgrove.server.mcp.source import Source
+from skillgrove.server.mcp.source import Context, Source
 from skillgrove.server.signals import stop_signals
 
 
 async def serve(source: Callable[[], Source], tool_changes: AsyncIterator[None], memory: Memory | None = None) -> None:
     """Serve until the client closes standard input, or the process is told to stop."""
     bus = InMemorySubscriptionBus()
-    server = build_server(source, ListenHandler(bus))
+    subscribe = ListenHandler(bus)
+
+    async def listen(ctx: Context, params: types.SubscriptionsListenRequestParams) -> types.SubscriptionsListenResult:
+        """The SDK would acknowledge all that is asked for, also what is never sent."""
+        params.notifications = types.SubscriptionFilter(tools_list_changed=params.notifications.tools_list_changed)
+        return await subscribe(ctx, params)
+
+    server = build_server(source, listen)
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     pipes: Any = Lines(memory)
 

@@ -96,9 +96,8 @@ def is_repeatable(name: object, arguments: object) -> bool:
 
 
 def parse(name: str, arguments: dict[str, Any]) -> Call:
-    if shape := _READS.get(name):
-        read: Read = _convert(name, arguments, shape)
-        return read
+    if name in _READS:
+        return parse_read(name, arguments)
     if way := _WRAPPERS.get(name):
         target = _convert(name, arguments, _Wrapped)
         if is_own(target.name):
@@ -106,6 +105,11 @@ def parse(name: str, arguments: dict[str, Any]) -> Call:
             raise SkillgroveError("call_directly", message, f"Call {target.name} itself.")
         return UpstreamCall(way, target.name, _as_object(target.arguments, "arguments"))
     return UpstreamCall("direct", name, arguments)
+
+
+def parse_read(name: str, arguments: dict[str, Any]) -> Read:
+    read: Read = _convert(name, arguments, _READS[name])
+    return read
 
 
 def success(answer: dict[str, Any]) -> Result:
