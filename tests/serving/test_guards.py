@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import write_skill
+from support import eventually, write_skill
 
 ROUTES = ["/mcp", "/v1/skills", "/healthz", "/readyz", "/docs", "/openapi.json", "/nowhere"]
 LOAD = {"name": "load_skill", "arguments": {"name": "triage"}}
@@ -75,6 +75,7 @@ def test_more_hosts_and_origins_can_be_allowed(machine, tmp_path):
 
 def test_the_admin_token_is_saved_privately_stored_hashed_and_never_printed(machine, tmp_path):
     server = machine.serve(tmp_path)
+    eventually(lambda: list(machine.home.rglob("runs/[0-9]*.json")))  # Until then, it may be under a passing name.
     files = [file for file in machine.home.rglob("*") if file.is_file()]
     holders = sorted(file.name for file in files if server.token.encode() in file.read_bytes())
     assert holders == ["logins.json", "skillgrove.admin-token"]
