@@ -8,12 +8,12 @@ import msgspec
 from skillgrove.access import policy
 from skillgrove.delivery import bundles, paging, tool_search
 from skillgrove.delivery.bundles import Bundle
-from skillgrove.delivery.cursors import position_in
+from skillgrove.delivery.cursors import position_in, rank_cursor
+from skillgrove.delivery.pages import ROOM
 from skillgrove.delivery.view import View
 from skillgrove.upstreams.toolbox import Server, Tool, Toolbox
 
 _DEFAULT_MATCHES, _MOST_MATCHES = 5, 200
-_RESERVE = 400
 _NAMES_BYTES, _SERVERS_BYTES, _INSTRUCTIONS_BYTES = 3000, 3000, 6000
 _MOST_REASONS = 5
 # These are for a client's own use, and an icon can be larger than the rest.
@@ -41,7 +41,7 @@ async def search(view: View, text: str, limit: int | None, cursor: str | None) -
         rest |= _servers(s for s in unready if s.prefix in listed or (query.words and not s.tools))
     if not found.start:
         rest |= _instructions(found.servers)
-    room = paging.MAX_RESULT_BYTES - _RESERVE - _NAMES_BYTES - paging.size(rest)
+    room = ROOM - _NAMES_BYTES - paging.size(rest)
     tools = paging.fitting((_whole_or_pointer(tool, room) for tool in found.tools[:limit]), room)
     if more := paging.fitting((tool.name for tool in found.tools[len(tools) :]), _NAMES_BYTES):
         rest["more"] = more
@@ -83,8 +83,8 @@ def _definition_page(toolbox: Toolbox, name: str, start: int) -> dict[str, Any]:
         text = server.instructions
     else:
         text = msgspec.json.encode(shown(bundles.require_served(bundles.require_tool(toolbox, name)))).decode()
-    end = paging.page_end(text, min(start, len(text)), paging.MAX_RESULT_BYTES - _RESERVE)
-    return {"tools": [], "missing": [], "text": text[start:end], "next_cursor": f"rank:{end}" if text[end:] else None}
+    page = text[start : paging.page_end(text, min(start, len(text)), ROOM)]
+    return {"tools": [], "missing": [], "text": page, "next_cursor": rank_cursor(start, len(text), len(page))}
 
 
 def _missing(toolbox: Toolbox, names: list[str], servers: list[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skillgrove.delivery import pages, paging, trees
-from skillgrove.delivery.cursors import position_in
+from skillgrove.delivery.cursors import position_in, rank_cursor
 from skillgrove.delivery.pages import NAMES_BYTES, ROOM
 from skillgrove.delivery.view import View
 
@@ -40,12 +40,8 @@ def plan(view: View, cursor: str | None) -> dict[str, Any]:
     answer: dict[str, Any] = {**trees.head(view.require_tree())}
     answer["note"] = "The plan comes in pages. To follow it, next_steps is enough."
     page = paging.fitting(items[start:], ROOM - paging.size(answer))
-    nodes, end = max(len(whole["nodes"]) - start, 0), start + len(page)
-    return answer | {
-        "nodes": page[:nodes],
-        "edges": page[nodes:],
-        "next_cursor": f"rank:{end}" if items[end:] else None,
-    }
+    nodes, next_cursor = max(len(whole["nodes"]) - start, 0), rank_cursor(start, len(items), len(page))
+    return answer | {"nodes": page[:nodes], "edges": page[nodes:], "next_cursor": next_cursor}
 
 
 async def next_steps(view: View, outcomes: object) -> dict[str, Any]:

@@ -9,8 +9,6 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.upstreams.calls import ProgressFnT
 from skillgrove.upstreams.toolbox import Tool
 
-__all__ = ["ProgressFnT", "Way", "call"]
-
 Way = Literal["call_tool", "call_read_tool", "direct"]
 
 

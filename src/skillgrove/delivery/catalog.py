@@ -8,15 +8,13 @@ from typing import Any, Literal, TypeVar
 
 from skillgrove.access import policy
 from skillgrove.access.policy import Clearance
-from skillgrove.delivery.cursors import cursor_at, position_after, position_in
+from skillgrove.delivery.cursors import cursor_at, position_after
 from skillgrove.packages.surfaces import Surface
 from skillgrove.packages.traits import Traits
 from skillgrove.registry.models import Models
 from skillgrove.registry.served import Skill
 from skillgrove.registry.trees.served import ServedTree
 from skillgrove.upstreams.toolbox import Toolbox
-
-__all__ = ["Catalog", "Invoker", "Shelf", "group_of", "position_in"]
 
 _T = TypeVar("_T")
 _MOST_DERIVED = 2000

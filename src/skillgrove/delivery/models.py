@@ -4,7 +4,8 @@ from typing import Any
 
 from skillgrove.api import Model
 from skillgrove.delivery import paging
-from skillgrove.delivery.cursors import position_in
+from skillgrove.delivery.cursors import position_in, rank_cursor
+from skillgrove.delivery.pages import ROOM
 from skillgrove.delivery.view import View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
@@ -25,9 +26,8 @@ async def search(view: View, query: str) -> list[Model]:
 
 async def page(view: View, query: str, cursor: str | None) -> dict[str, Any]:
     found, start = await search(view, query), position_in(cursor)
-    shown = paging.fitting(found[start:], paging.MAX_RESULT_BYTES - 400)
-    end = start + len(shown)
-    answer = {"models": shown, "total": len(found), "next_cursor": f"rank:{end}" if end < len(found) else None}
+    shown = paging.fitting(found[start:], ROOM)
+    answer = {"models": shown, "total": len(found), "next_cursor": rank_cursor(start, len(found), len(shown))}
     return answer if found else answer | {"note": "No model matches. With no query, all are listed."}
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Literal
 
 from skillgrove import api
 from skillgrove.access import policy
@@ -70,18 +71,11 @@ def _reported(view: View, found: list[Change], *, approved: bool) -> api.ToolCha
         pin = change.pin
         old, new = (pin.approved, pin.pending) if pin.pending else (pin.previous, pin.approved)
         assert new
-        is_refused = any(finding.severity == "error" for finding in new.findings)
         described = api.ToolChange(
             name=change.name,
             server=change.server,
             change="changed" if old else "added",
-            status="approved"
-            if approved
-            else "accepted"
-            if not pin.pending
-            else "refused"
-            if is_refused
-            else "withheld",
+            status="approved" if approved else _standing(pin.pending),
             at=api.timestamp(pin.changed_at),
             digest=new.digest,
             diff=diffs.of_texts(_text(old), _text(new), "approved", "offered"),
@@ -91,6 +85,12 @@ def _reported(view: View, found: list[Change], *, approved: bool) -> api.ToolCha
         )
         data.append(described)
     return {"data": data}
+
+
+def _standing(pending: Definition | None) -> Literal["accepted", "refused", "withheld"]:
+    if pending is None:
+        return "accepted"
+    return "refused" if any(finding.severity == "error" for finding in pending.findings) else "withheld"
 
 
 def _text(definition: Definition | None) -> str:

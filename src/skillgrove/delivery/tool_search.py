@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from skillgrove.delivery import bundles
-from skillgrove.delivery.cursors import position_in
+from skillgrove.delivery.cursors import position_in, rank_cursor
 from skillgrove.delivery.view import LONG_WAIT, SHORT_WAIT, View
 from skillgrove.upstreams.toolbox import Server, Tool
 
@@ -34,7 +34,7 @@ class Found:
     """Those that the query named."""
 
     def cursor_after(self, count: int) -> str | None:
-        return f"rank:{self.start + count}" if count and self.start + count < self.total else None
+        return rank_cursor(self.start, self.total, count)
 
 
 def parse(text: str) -> Query:
@@ -43,6 +43,8 @@ def parse(text: str) -> Query:
     query = Query(words=_FILTER.sub("", text).strip())
     for kind, names in _FILTER.findall(text):
         (query.skills if kind.lower() == "skill" else query.servers).extend(_names(names))
+    if (query.skills or query.servers) and not any(map(str.isalnum, query.words)):
+        query.words = ""  # A stray comma or `*` would match nothing.
     return query
 
 

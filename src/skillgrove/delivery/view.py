@@ -7,9 +7,11 @@ from skillgrove import api
 from skillgrove.access import policy
 from skillgrove.access.policy import Actor
 from skillgrove.api import Model
-from skillgrove.delivery.catalog import Catalog, Invoker, Shelf, position_in
+from skillgrove.delivery.catalog import Catalog, Invoker, Shelf
+from skillgrove.delivery.cursors import position_in, rank_cursor
 from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.opening import Opener, OpenTree
+from skillgrove.delivery.pages import MAX_QUERY_LENGTH
 from skillgrove.delivery.pinned_search import PinnedSearch
 from skillgrove.delivery.tracing import TRACE
 from skillgrove.delivery.usage import Usage
@@ -45,7 +47,6 @@ __all__ = [
     "View",
 ]
 
-MAX_QUERY_LENGTH = 4000
 # How long after its start an upstream is waited for: when the answer is of use without it, and when it is not.
 SHORT_WAIT, LONG_WAIT = 3, 20
 _NO_TOOLS = Toolbox()
@@ -61,10 +62,7 @@ class Page:
 
     def cursor_after(self, count: int) -> str | None:
         """The cursor that continues after the first `count` skills."""
-        position = self.start + count
-        if self.shelf:
-            return self.shelf.cursor_at(position)
-        return f"rank:{position}" if count and position < self.total else None
+        return self.shelf.cursor_at(self.start + count) if self.shelf else rank_cursor(self.start, self.total, count)
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from types import FrameType
 
@@ -70,18 +70,14 @@ class HttpServer(uvicorn.Server):
         connections = self.server_state.connections
         front.metrics.sources.append(lambda: [Reading("connections", "Open HTTP connections.", len(connections))])
 
-    def run_within(self, main: Callable[[], Awaitable[None]]) -> None:
+    def run_within(self, main: Callable[[], Coroutine[None, None, None]]) -> None:
         """`main` sets up what the application needs, and awaits `serve`."""
         _allow_many_connections()
         # These also hold before uvicorn has started and after it has stopped, while the store is open.
         for stop_signal in stop_signals():
             signal.signal(stop_signal, self.handle_exit)
-
-        async def whole() -> None:
-            await main()
-
         with asyncio.Runner(loop_factory=self.config.get_loop_factory()) as runner:
-            runner.run(whole())
+            runner.run(main())
 
     def stop(self) -> None:
         self.should_exit = True
