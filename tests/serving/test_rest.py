@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from urllib.parse import quote
@@ -10,7 +11,9 @@ import jsonschema
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
-from support import require
+from skillgrove.server.problems import STATUSES
+
+from support import REPOSITORY, require
 
 
 def test_the_catalog(private):
@@ -73,6 +76,8 @@ def test_caching(public, path):
         ("GET", "/v1/skills?limit=0", 400, "invalid_request"),
         ("GET", "/v1/skills?surface=web", 400, "invalid_request"),
         ("GET", "/v1/skills?cursor=x", 400, "invalid_cursor"),
+        ("GET", "/v1/skills/triage?offset=9999", 400, "invalid_offset"),
+        ("GET", "/v1/skills/deploy?offset=0", 403, "user_only"),
         ("GET", "/nowhere", 404, "not_found"),
         ("DELETE", "/v1/skills", 405, "method_not_allowed"),
     ],
@@ -82,6 +87,11 @@ def test_errors_are_problem_documents(private, method, path, status, code):
     assert (answer.status, answer.json["status"], answer.json["code"]) == (status, status, code)
     assert answer.headers["content-type"] == "application/problem+json"
     assert answer.json["hint"]
+
+
+@pytest.mark.parametrize(("path", "allowed"), [("/v1/skills/triage", "GET, PATCH"), ("/v1/backup", "POST")])
+def test_a_wrong_method_is_told_every_right_one(private, path, allowed):
+    assert private.request("PUT", path).headers["allow"] == allowed
 
 
 def test_openapi_is_valid_and_describes_the_real_answers(machine, library, upstreams):
@@ -105,6 +115,11 @@ def test_openapi_is_valid_and_describes_the_real_answers(machine, library, upstr
             assert "$ref" in schema
             jsonschema.validate(answer.json, schema | {"components": document["components"]})
     jsonschema.validate(private.get("/nowhere").json, document["components"]["schemas"]["Problem"])
+
+
+def test_the_manual_has_the_status_of_every_code():
+    rows = re.findall(r"^\| (\d{3}) \|(.*)", (REPOSITORY / "docs/rest.md").read_text(), re.MULTILINE)
+    assert STATUSES.items() <= {(code, int(status)) for status, text in rows for code in re.findall(r"`(\w+)`", text)}
 
 
 def test_the_docs_page_renders_with_no_other_host(private, tmp_path):

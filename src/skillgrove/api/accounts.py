@@ -1,6 +1,6 @@
 """Users, tokens, waivers and the audit log."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -62,6 +62,16 @@ class Identity(TypedDict):
     role: str
     scopes: list[str]
     token: Token
+
+
+class ProtectedResource(TypedDict):
+    """Where to sign in for a `resource`."""
+
+    resource: str
+    resource_name: str
+    authorization_servers: list[str]
+    bearer_methods_supported: list[str]
+    scopes_supported: NotRequired[list[str]]
 
 
 class Waiver(TypedDict):

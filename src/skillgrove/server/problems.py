@@ -17,9 +17,9 @@ PRIVATE = "private, no-store"
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 _CODES = {
-    400: ("invalid_request", "invalid_cursor", "ambiguous_tool", "sign_in_failed"),
+    400: ("invalid_request", "invalid_cursor", "invalid_offset", "ambiguous_tool", "sign_in_failed"),
     401: ("token_required", "invalid_token"),
-    403: ("origin_not_allowed", "insufficient_scope", "not_owner", "forbidden"),
+    403: ("origin_not_allowed", "insufficient_scope", "not_owner", "forbidden", "user_only"),
     404: (
         "not_found",
         "resource_not_found",
@@ -40,12 +40,13 @@ _CODES = {
     429: ("rate_limited",),
     503: ("not_ready", "store_failed", "upstream_unavailable", "catalog_unavailable", "issuer_unavailable"),
 }
-_STATUSES = {code: status for status, codes in _CODES.items() for code in codes}
+STATUSES = {code: status for status, codes in _CODES.items() for code in codes}
 _CHALLENGES = {
     "token_required": 'Bearer realm="skillgrove"',
     "invalid_token": 'Bearer realm="skillgrove", error="invalid_token"',
     "insufficient_scope": 'Bearer realm="skillgrove", error="insufficient_scope"',
 }
+_DETAILS = {"retry_after": "retry-after", "allow": "allow"}
 
 
 def is_mcp(path: str) -> bool:
@@ -53,7 +54,7 @@ def is_mcp(path: str) -> bool:
 
 
 def status_of(error: SkillgroveError) -> HTTPStatus:
-    return HTTPStatus(_STATUSES.get(error.code, 500))
+    return HTTPStatus(STATUSES.get(error.code, 500))
 
 
 def problem(error: SkillgroveError, scope: Scope) -> Response:
@@ -71,8 +72,7 @@ def problem(error: SkillgroveError, scope: Scope) -> Response:
     headers = {"cache-control": PRIVATE, "x-content-type-options": "nosniff"}
     if error.code in _CHALLENGES:
         headers["www-authenticate"] = _CHALLENGES[error.code] + _where_to_sign_in(scope, status)
-    if "retry_after" in error.details:
-        headers["retry-after"] = str(error.details["retry_after"])
+    headers |= {header: str(error.details[key]) for key, header in _DETAILS.items() if key in error.details}
     return Response(msgspec.json.encode(document), status.value, headers, MEDIA_TYPE)
 
 

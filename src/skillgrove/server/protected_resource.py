@@ -5,6 +5,7 @@ from urllib.parse import quote, urlsplit
 from starlette.responses import JSONResponse, Response
 from starlette.types import Scope
 
+from skillgrove.api import ProtectedResource
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.caller import caller_of
 from skillgrove.server.front import Front
@@ -38,12 +39,15 @@ def metadata(scope: Scope, issuer: str, scopes: list[str]) -> Response:
     if path.strip("/") and not is_mcp(path):
         raise SkillgroveError("not_found", "There is no such resource.", f"That of MCP is at {RESOURCE_METADATA}/mcp.")
     if scope["method"] not in ("GET", "HEAD"):
-        raise SkillgroveError("method_not_allowed", f"This route does not take {scope['method']}.", "Use GET.")
-    document = {
-        "resource": base + quote(path, safe="/@"),
-        "resource_name": "Skillgrove",
-        "authorization_servers": [issuer],
-        "bearer_methods_supported": ["header"],
-    }
-    headers = {"cache-control": "no-cache", "x-content-type-options": "nosniff"}
-    return JSONResponse(document | ({"scopes_supported": scopes} if scopes else {}), headers=headers)
+        raise SkillgroveError(
+            "method_not_allowed", f"This route does not take {scope['method']}.", "Use GET.", allow="GET"
+        )
+    document = ProtectedResource(
+        resource=base + quote(path, safe="/@"),
+        resource_name="Skillgrove",
+        authorization_servers=[issuer],
+        bearer_methods_supported=["header"],
+    )
+    if scopes:
+        document["scopes_supported"] = scopes
+    return JSONResponse(document, headers={"cache-control": "no-cache", "x-content-type-options": "nosniff"})

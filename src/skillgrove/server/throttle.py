@@ -11,12 +11,13 @@ from starlette.types import Scope
 from skillgrove.errors import SkillgroveError
 from skillgrove.hosting import Hosting
 from skillgrove.server.caller import caller_of
+from skillgrove.server.problems import RESOURCE_METADATA
 from skillgrove.server.readiness import PROBES
 
 _DEFAULT_PER_MINUTE = 3000
 _MOST_ADDRESSES = 100_000
 # A load balancer must be able to probe, and a client to learn where to sign in, whatever their neighbours do.
-_FREE = (*PROBES, "/.well-known/oauth-protected-resource")
+_FREE = (*PROBES, RESOURCE_METADATA)
 
 Address = IPv4Address | IPv6Address
 

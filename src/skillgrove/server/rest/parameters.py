@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
-from skillgrove.delivery.view import MAX_QUERY_LENGTH
+from skillgrove.delivery.pages import MAX_QUERY_LENGTH
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -18,6 +18,8 @@ INERT = {"content-disposition": "attachment", "content-security-policy": "defaul
 Name = Annotated[str, Path(description="The skill's name.")]
 TreeName = Annotated[str, Path(description="The tree's name, or NAME@REV.")]
 Resource = Annotated[str, Query(description="A file's path, or a file name unique in the package.")]
+Offset = Annotated[int | None, Query(ge=0, description="Give one page from this character on, as `load_skill` does.")]
+Download = Annotated[bool, Query(description="With `offset`, add a link to the skill's files.")]
 Rev = Annotated[int, Path(ge=1, description="A revision's number, which other routes call `version`.")]
 Words = Annotated[str, StringConstraints(max_length=MAX_QUERY_LENGTH)]
 PageSize = Annotated[int | None, Query(ge=1, description="The size of a page.")]

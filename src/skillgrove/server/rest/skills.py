@@ -6,14 +6,13 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
 from skillgrove import api
-from skillgrove.delivery import bundles, resources
+from skillgrove.delivery import agent, bundles, resources
 from skillgrove.delivery.instructions import upstreams_of
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
-from skillgrove.server.caller import actor_of
+from skillgrove.server.caller import actor_of, caller_of
 from skillgrove.server.rest.caching import etag_of, json_read
-from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Name, PageSize, Resource, Words
-from skillgrove.server.rest.skill_pages import Download, Offset, page_of
+from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Download, Name, Offset, PageSize, Resource, Words
 
 OnSurface = Annotated[Literal["mcp", "agent", ""], Query(description="Only skills for this surface.")]
 StartedBy = Annotated[
@@ -55,7 +54,8 @@ def routes(library: Library) -> APIRouter:
         """The current SKILL.md, or one of the skill's text files."""
         view = library.view(actor_of(request), surface or None)
         if offset is not None:
-            return await page_of(request, view, name, resource, offset, download)
+            base_url = caller_of(request.scope).base_url
+            return json_read(view, await agent.load_skill(view, name, resource, offset, download, base_url))
         return json_read(view, resources.text_of(view, view.skill(name), resource))
 
     return router

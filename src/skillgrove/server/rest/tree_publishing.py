@@ -1,5 +1,6 @@
 """Pushing, updating, rolling back and removing trees."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -43,7 +44,7 @@ def routes(publisher: TreePublisher, library: Library) -> APIRouter:
     router = APIRouter(prefix="/v1/trees/{tree}", tags=["publishing"])
     turns = CapacityLimiter(2)
 
-    async def revise(request: Request, work: "partial[TreeReceipt]", *, dry_run: bool = False) -> api.TreePublished:
+    async def revise(request: Request, work: Callable[[], TreeReceipt], *, dry_run: bool = False) -> api.TreePublished:
         view = library.view(actor_of(request))
         await view.settled(view.toolbox.servers, SHORT_WAIT)
         receipt = await to_thread.run_sync(work, limiter=turns)

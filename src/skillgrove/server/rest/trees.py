@@ -6,13 +6,12 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
 from skillgrove import api
-from skillgrove.delivery import resources, tree_reports, trees
+from skillgrove.delivery import agent, resources, tree_reports, trees
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import SHORT_WAIT, View
-from skillgrove.server.caller import actor_of
+from skillgrove.server.caller import actor_of, caller_of
 from skillgrove.server.rest.caching import file_read, json_read
-from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Body, Resource, TreeName
-from skillgrove.server.rest.skill_pages import Download, Offset, page_of
+from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Body, Download, Offset, Resource, TreeName
 
 Node = Annotated[str, Path(description="The node's name.")]
 
@@ -67,7 +66,8 @@ def routes(library: Library) -> APIRouter:
         """A node's pinned skill, with its tools' schemas."""
         view = opened(request, tree)
         if offset is not None:
-            return await page_of(request, view, node, resource, offset, download)
+            base_url = caller_of(request.scope).base_url
+            return json_read(view, await agent.load_skill(view, node, resource, offset, download, base_url))
         view = await view.settled(view.toolbox.servers, SHORT_WAIT)
         return json_read(view, trees.activate(view, node, resource))
 
