@@ -1,7 +1,11 @@
 """SKILL.md as people write and save it."""
 
+import re
+
 import pytest
 from mcp.extensions.skills._frontmatter import parse_frontmatter
+
+from skillgrove.packages.text import in_prose
 
 from support import codes, read_text, skill_text
 
@@ -270,3 +274,17 @@ def test_model_invocation_is_disabled_however_true_is_spelt(value):
     assert not accepted(
         skill_text("demo", extra=f"disable-model-invocation: {value}\n")
     ).document.traits.model_invocable
+
+
+@pytest.mark.parametrize(
+    ("text", "prose"),
+    [
+        ("a\n```\nb\n```  \nc", "ac"),
+        ("a\n````md\n```\nb\n```\n````\nc", "ac"),
+        ("a\n~~~\n```\nb\n~~~\nc", "ac"),
+        ("a\n  ```\nb\n```sh\nb\n  ```\r\nc", "ac"),
+        ("```x``` a\nc\n```\nb", "ac"),
+    ],
+)
+def test_code_fences_end_as_in_commonmark(text, prose):
+    assert "".join(found[0] for found in in_prose(re.compile("[abc]"), text)) == prose

@@ -6,10 +6,12 @@ from typing import TypeVar
 
 import msgspec
 
+from skillgrove.packages.text import in_prose
+
 MAX_RESULT_BYTES = 40_000
 
 _T = TypeVar("_T")
-_LANDMARK = re.compile(r"^(?:(?P<fence>[ \t]*(?:```|~~~))|#{1,6}[ \t])", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6}[ \t]", re.MULTILINE)
 
 
 def size(value: object) -> int:
@@ -42,15 +44,6 @@ def page_end(text: str, start: int, budget: int) -> int:
         return end
     # Breaks in the first quarter are passed over, or a long section would make many tiny pages.
     earliest = start + (end - start) // 4
-    breaks = (_last_heading(text, start, end), text.rfind("\n\n", start, end) + 2, text.rfind("\n", start, end) + 1)
+    heading = max((found.start() for found in in_prose(_HEADING, text, start, end)), default=0)
+    breaks = (heading, text.rfind("\n\n", start, end) + 2, text.rfind("\n", start, end) + 1)
     return next((at for at in breaks if at > earliest + 1), end)
-
-
-def _last_heading(text: str, start: int, end: int) -> int:
-    last, in_code = 0, False
-    for landmark in _LANDMARK.finditer(text, start, end):
-        if landmark["fence"]:
-            in_code = not in_code
-        elif not in_code:
-            last = landmark.start()
-    return last

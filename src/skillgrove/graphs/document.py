@@ -13,6 +13,7 @@ import yaml
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import RefusalError
+from skillgrove.packages.text import decode, unix_lines
 
 QUOTE_CONDITION = "Put the whole condition in double quotes, with single quotes inside it."
 _MAX_DEPTH = 8
@@ -38,7 +39,7 @@ def parse(content: bytes, limits: PackageLimits) -> Value:
     if len(content) > limits.max_tree_bytes:
         message = f"The file is over the limit of {limits.max_tree_bytes:,} bytes."
         raise RefusalError("too_large", message, "Split the tree, or raise --max-tree-bytes.")
-    text = _decode(content)
+    text = unix_lines(decode(content))
     if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
         raise _unreadable(f"it holds the character {control[0]!r}", text, text.count("\n", 0, control.start()))
     events = _bounded(yaml.parse(text, Loader=yaml.CBaseLoader), limits)
@@ -54,17 +55,6 @@ def parse(content: bytes, limits: PackageLimits) -> Value:
         message = "The file holds more than one YAML document."
         raise RefusalError("invalid_yaml", message, "Give each tree its own file.", line=roots[1].line)
     return roots[0] if roots else Value(1, pairs=[])
-
-
-def _decode(content: bytes) -> str:
-    fix = "Save it as UTF-8 (in PowerShell: Set-Content -Encoding utf8)."
-    if b"\0" in content:
-        raise RefusalError("not_utf8", "The file is not UTF-8: it holds zero bytes, as UTF-16 text does.", fix)
-    try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise RefusalError("not_utf8", "The file is in an encoding other than UTF-8.", fix, line=line) from error
 
 
 def _bounded(events: Iterator[Any], limits: PackageLimits) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from urllib.parse import unquote
 
 from skillgrove.packages import paths
@@ -11,6 +11,7 @@ from skillgrove.packages.findings import Finding, excerpt
 from skillgrove.packages.frontmatter import Frontmatter
 from skillgrove.packages.layout import has_frontmatter
 from skillgrove.packages.package import Reading
+from skillgrove.packages.text import in_prose, line_at, unix_lines
 
 _MAX_PER_FILE = 100
 _FORMAT_KEYS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
@@ -21,7 +22,7 @@ _LOCAL_KEYS = {
 }
 _INSTALL = "Say it in the instructions instead, or have people install this skill."
 
-_CODE_FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*)$")
+_LINK_OR_COMMAND_LINE = re.compile(r"^.*?(?:!`|`\.\./|\][(:]).*", re.MULTILINE)
 _CODE_SPAN = re.compile(r"`[^`]*+`")
 _LINK = re.compile(r"\]\(\s*+(?:<([^<>]{1,1024})>|([^\s()<>]{1,1024}+))|^ {0,3}\[[^\]^]{1,200}\]:\s++([./]\S{1,1024})")
 _CLIMBING_SPAN = re.compile(r"`(\.\./[^\s`]{1,1024}+)`")
@@ -51,8 +52,9 @@ def remote_findings(reading: Reading) -> Iterator[Finding]:
             message = "It has no frontmatter, so it is served as a file of this skill, not as a skill of its own."
             yield Finding("nested_as_file", "warning", entry.path, 1, message, "To offer it alone, add frontmatter.")
         if entry.path.lower().endswith(".md"):
-            found = _local_text(entry.path, content.decode(errors="replace"), known, is_main=entry.path == main)
-            yield from islice(found, _MAX_PER_FILE)
+            text, is_main = unix_lines(content.decode(errors="replace")), entry.path == main
+            found = _links_and_commands(entry.path, text, known, is_main=is_main)
+            yield from islice(chain(_local_paths(main, text) if is_main else (), found), _MAX_PER_FILE)
 
 
 def _main_path(reading: Reading) -> str:
@@ -78,30 +80,29 @@ def _local_keys(header: Frontmatter, file: str) -> Iterator[Finding]:
             yield Finding(f"remote.{key}", "warning", file, header.line_of(key), _LOCAL_KEYS[key], _INSTALL)
 
 
-def _local_text(file: str, text: str, known: set[str], *, is_main: bool) -> Iterator[Finding]:
-    fence = ""
-    local_paths: set[str] = set()
-    for number, line in enumerate(re.split(r"\r\n?|\n", text) if "\r" in text else text.split("\n"), 1):
-        if is_main and (local := _LOCAL_PATH.search(line)) and local[0] not in local_paths:
-            local_paths.add(local[0])
-            message = f"{excerpt(local[0])} exists only where a skill is installed."
-            yield Finding("remote.local_path", "warning", file, number, message, "Use a path within the package.")
-        if (marker := _CODE_FENCE.match(line)) and (not fence or (marker[1].startswith(fence) and not marker[2])):
-            fence = "" if fence else marker[1]
-        elif not fence:
-            if is_main and "!`" in line and _INLINE_COMMAND.search(line):
-                message = "An inline !`command` is run only in a locally installed skill."
-                yield Finding("remote.command", "warning", file, number, message, "Tell the agent to run it instead.")
-            for target in _targets(line, is_main=is_main):
-                if problem := _link_problem(file, target, known):
-                    yield Finding(problem[0], "warning", file, number, problem[1], "Put that file in the package.")
+def _local_paths(file: str, text: str) -> Iterator[Finding]:
+    seen: set[str] = set()
+    for local in _LOCAL_PATH.finditer(text):
+        if local[0] not in seen:
+            seen.add(local[0])
+            message, line = f"{excerpt(local[0])} exists only where a skill is installed.", line_at(text, local.start())
+            yield Finding("remote.local_path", "warning", file, line, message, "Use a path within the package.")
 
 
-def _targets(line: str, *, is_main: bool) -> Iterator[str]:
-    if is_main and "`../" in line:
-        yield from _CLIMBING_SPAN.findall(line)
-    if "](" in line or "]:" in line:
-        yield from (link[1] or link[2] or link[3] for link in _LINK.finditer(_CODE_SPAN.sub("", line)))
+def _links_and_commands(file: str, text: str, known: set[str], *, is_main: bool) -> Iterator[Finding]:
+    for found in in_prose(_LINK_OR_COMMAND_LINE, text):
+        for code, message, fix in _line_problems(file, found[0], known, is_main=is_main):
+            yield Finding(code, "warning", file, line_at(text, found.start()), message, fix)
+
+
+def _line_problems(file: str, line: str, known: set[str], *, is_main: bool) -> Iterator[tuple[str, str, str]]:
+    if is_main and _INLINE_COMMAND.search(line):
+        message = "An inline !`command` is run only in a locally installed skill."
+        yield "remote.command", message, "Tell the agent to run it instead."
+    links = (link[1] or link[2] or link[3] for link in _LINK.finditer(_CODE_SPAN.sub("", line)))
+    for target in chain(_CLIMBING_SPAN.findall(line) if is_main else (), links):
+        if problem := _link_problem(file, target, known):
+            yield *problem, "Put that file in the package."
 
 
 def _link_problem(file: str, target: str, known: set[str]) -> tuple[str, str] | None:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import Finding, RefusalError, repair
 from skillgrove.packages.frontmatter import check_size
+from skillgrove.packages.text import decode, in_prose, line_at, unix_lines
 
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _OWN_FIELD = re.compile(r"^(?:name|description):", re.MULTILINE)
 _ANY_FIELD = re.compile(r"[\w-]+:")
 _BENT_FENCE = re.compile(r"[\s\ufeff\u200b]*+[-\u2013\u2014]++[\s\u200b]*?(?:#.*)?\n(?=[\w-]+:)")
 _STRAY_FIELD = re.compile(r"(?:(?![ \t]*(?:```|~~~|#)).*\n){0,8}?[ \t]*(?=(?:name|description):)")
+_CONFLICT_MARKER = re.compile(r"^<{7} ", re.MULTILINE)
 _LATE_HEADER_WINDOW = 4096
 PEEK_BYTES = 2 * _LATE_HEADER_WINDOW
 # Parsers disagree on whether these end a line, so hosts refuse a header that holds one.
@@ -61,7 +63,7 @@ def split(raw: bytes, limits: PackageLimits, findings: list[Finding]) -> Layout:
 
 def has_frontmatter(raw: bytes) -> bool:
     """Only the first `PEEK_BYTES` count."""
-    text = _unix_lines(raw[:PEEK_BYTES].decode("utf-8-sig", "replace"))
+    text = unix_lines(raw[:PEEK_BYTES].decode("utf-8-sig", "replace"))
     return bool(_opening_fence(text) or _STRAY_FIELD.match(text))
 
 
@@ -84,13 +86,9 @@ def _refuse_merge_conflict(text: str) -> None:
     """Markers in a code block are an example. Anywhere else, the file is halfway through a merge."""
     if "\n<<<<<<< " not in text or "\n>>>>>>> " not in text or "\n=======\n" not in text:
         return
-    in_code = ""
-    for landmark in re.finditer(r"^(?:[ \t]*+(`{3,}+|~{3,}+)|<{7} )", text, re.MULTILINE):
-        if fence := landmark[1]:
-            in_code = "" if in_code and fence.startswith(in_code) else in_code or fence
-        elif not in_code:
-            line = text.count("\n", 0, landmark.start()) + 1
-            raise RefusalError("merge_conflict", "The file has an unresolved merge conflict.", "Resolve it.", line=line)
+    if marker := next(in_prose(_CONFLICT_MARKER, text), None):
+        line = line_at(text, marker.start())
+        raise RefusalError("merge_conflict", "The file has an unresolved merge conflict.", "Resolve it.", line=line)
 
 
 def _opening_fence(text: str) -> re.Match[str] | None:
@@ -108,32 +106,16 @@ def _opening_fence(text: str) -> re.Match[str] | None:
 
 
 def _clean_text(raw: bytes, findings: list[Finding]) -> str:
-    text = _decode(raw)
+    text = decode(raw)
     if raw.startswith(codecs.BOM_UTF8):
         message = "The file started with a byte order mark."
         findings.append(repair("byte_order_mark", 1, message, "Save it as UTF-8 without a BOM."))
     if "\r" in text:
-        line = text.count("\n", 0, text.index("\r")) + 1
+        line = line_at(text, text.index("\r"))
         found = repair("line_endings", line, "Line endings were changed to LF.", "Save it with LF line endings.")
         findings.append(replace(found, breaks_format=False))
-        text = _unix_lines(text)
+        text = unix_lines(text)
     if re.match(r"\s*```\w*\n---\n(?:name|description):", text):
         message = "The whole file is inside a code fence, as when it is copied from a chat."
         raise RefusalError("wrapped_in_fence", message, "Delete the ``` lines at the top and the bottom.")
     return text
-
-
-def _unix_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(raw: bytes) -> str:
-    fix = "Save it as UTF-8 (in PowerShell: Set-Content -Encoding utf8)."
-    if b"\0" in raw:
-        message = "The file is not UTF-8: it holds zero bytes, as UTF-16 text does."
-        raise RefusalError("not_utf8", message, fix, line=raw.count(b"\n", 0, raw.index(b"\0")) + 1)
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        message = f"The file is not UTF-8: the byte 0x{error.object[error.start]:02x} is from another encoding."
-        raise RefusalError("not_utf8", message, fix, line=error.object.count(b"\n", 0, error.start) + 1) from error
