@@ -43,6 +43,11 @@ def replacing(path: Path, *, secret: bool = False, shared: bool = False) -> Iter
         Path(draft).unlink(missing_ok=True)
 
 
+def explained(error: OSError) -> SkillgroveError:
+    message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+    return SkillgroveError("system_error", message, "Check the path, its permissions and the free disk space.")
+
+
 class FollowedFile(Generic[_T]):
     """A file of settings, read again when it changes. A broken edit leaves the last good content in use."""
 

@@ -45,7 +45,7 @@ class User:
         result = subprocess.run(
             [sys.executable, "-m", "skillgrove", "connect", *arguments],
             cwd=self.project,
-            env={"HOME": str(self.home), **variables},
+            env={"HOME": str(self.home), "PYTHONPATH": str(Path(jsonc.__file__).parents[1]), **variables},
             capture_output=True,
             encoding="utf-8",
             check=False,
@@ -162,8 +162,8 @@ def test_url_forms(user: User, given: str, expected: str) -> None:
         (["--data-dir", "${HOME}"], "would misread"),
         ([".", "--url", URL], "not both"),
         (["--name", "a b"], "cannot name an entry"),
-        (["--url", "skills.example.com"], "not a valid"),
-        (["--url", "https://a.example:port"], "not a valid"),
+        (["--url", "ftp://a.example"], "not an http"),
+        (["--url", "https://a.example:port"], "not an http"),
         (["--url", "https://me:pw@a.example"], "holds credentials"),
         (["--url", f"{URL}?access_token=x"], "holds credentials"),
         (["--url", f"{URL}/{SECRET}/mcp"], "holds credentials"),
@@ -173,6 +173,11 @@ def test_bad_arguments_write_nothing(user: User, arguments: list[str], cause: st
     result = user.run("cursor", *arguments, "--write", code=1, SKILLGROVE_TOKEN=SECRET)
     assert cause in result.stderr
     assert (result.stdout, list(user.home.iterdir())) == ("", [])
+
+
+def test_an_address_needs_no_scheme(user: User) -> None:
+    assert '"http://localhost:8750/mcp?tools=lean"' in user.run("codex", "--url", "localhost:8750").stdout
+    assert '"https://a.example/mcp?tools=lean"' in user.run("codex", "--url", "a.example").stdout
 
 
 def test_warns_of_a_token_over_plain_http(user: User) -> None:

@@ -18,9 +18,8 @@ def adopt(scope: Scope, name: str | None, given: Local, *, shared: bool, write: 
     from skillgrove.client.connect.adopt.apply import apply
     from skillgrove.client.connect.adopt.plan import make_plan, notes
 
-    say("Reading the skills, and starting each server to see its tools…", err=True)
     with scope.lock() if write else nullcontext():
-        plan = make_plan(scope, name, given, shared=shared)
+        plan = make_plan(scope, name, given, shared=shared, tell=lambda step: say(step, err=True))
         backup = apply(plan, plan.entry) if write and plan.entry else None
     report: dict[str, Any] = _report(plan) | {
         "status": "unchanged" if plan.entry is None else "adopted" if write else "previewed",
@@ -102,6 +101,7 @@ def _show(plan: "Plan", report: dict[str, Any]) -> None:
 def _list(title: str, items: Sequence[dict[str, Any]], verb: str, destination: str) -> None:
     moving = sum(item["moves"] for item in items)
     say((title, "bold"), f": {moving:,} of {len(items):,} to {destination}" if moving else f": 0 of {len(items):,}")
+    items = sorted(items, key=lambda item: not item["moves"])  # What stays needs reading, so it must not scroll away.
     table([(f"  {verb if item['moves'] else 'stays'}", item["name"], _detail(item)) for item in items], clip=False)
     say("")
 

@@ -1,40 +1,57 @@
-"""The command table, and the one place where errors become messages and exit codes."""
+"""The command table, and the one place where errors become messages and exit codes.
 
+The commands are imported inside `main`'s guard, so that Ctrl-C during start-up is as quiet as it is later.
+"""
+
+import io
+import os
 import sys
 from collections.abc import Callable
-
-from cyclopts import App, CycloptsError, Group, Parameter
-from cyclopts.config import Env
+from typing import TYPE_CHECKING
 
 from skillgrove import __version__
-from skillgrove.cli import (
-    accounts,
-    admin,
-    backup,
-    browse,
-    connect,
-    install,
-    mcp,
-    publish,
-    serve,
-    tools,
-    trees,
-    usage,
-    validate,
-)
 from skillgrove.cli.output import fail
 from skillgrove.errors import SkillgroveError
+from skillgrove.files import explained
+
+if TYPE_CHECKING:
+    from cyclopts import App, Group
 
 Commands = dict[str, Callable[..., object]]
 
+_HELP = """Give AI agents the right skill and tools on demand, over MCP and REST.
 
-def build_app() -> App:
+For your own skills, start with `skillgrove connect`. For a team, start with `skillgrove serve`.
+Commands exit with 0 on success, 1 on failure and 2 for a wrong command line.
+"""
+
+
+def build_app() -> "App":
+    from cyclopts import App, Group, Parameter
+    from cyclopts.config import Env
+
+    from skillgrove.cli import (
+        accounts,
+        admin,
+        backup,
+        browse,
+        connect,
+        install,
+        mcp,
+        publish,
+        serve,
+        tools,
+        trees,
+        usage,
+        validate,
+    )
+
     app = App(
         name="skillgrove",
-        help="Give AI agents the right skill and tools on demand, over MCP and REST.",
+        help=_HELP,
         version=__version__,
         config=Env("SKILLGROVE_", command=False),
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=_shown_default),
         group_commands=Group("Options", sort_key=9),
     )
     tokens: Commands = {"create": accounts.create_token, "list": accounts.list_tokens, "revoke": accounts.revoke_token}
@@ -103,23 +120,57 @@ def build_app() -> App:
 
 
 def main() -> None:
-    """Exit with 0 on success, 1 on failure, 2 for a wrong command line and 130 when interrupted."""
+    """As in a shell, Ctrl-C gives the exit code 130, and a reader that goes away 141."""
     try:
-        build_app()(exit_on_error=False)
-    except CycloptsError:
-        sys.exit(2)
+        _tidy_surroundings()
+        _run(build_app())
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it once more on the way out.
+        sys.exit(141)
     except SkillgroveError as error:
         fail(error)
     except UnicodeEncodeError as error:
         message = f"{error.object[max(error.start - 40, 0) : error.end + 40]!a} cannot be written as {error.encoding}."
         fail(SkillgroveError("invalid_request", message, "Use UTF-8 in arguments, paths and the terminal."))
-    except BrokenPipeError:
-        sys.exit(1)
     except OSError as error:
-        fail(SkillgroveError("system_error", str(error), "Check the path, its permissions and the free disk space."))
+        fail(explained(error))
 
 
-def _register(app: App, commands: Commands, group: Group | None = None) -> App:
+def _tidy_surroundings() -> None:
+    # CI systems and Compose files give a variable that has no value as an empty one.
+    for name, value in list(os.environ.items()):
+        if name.startswith("SKILLGROVE_") and not value:
+            del os.environ[name]
+    # A stream that was closed, as with `>&-`, is None.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Skills hold text that the terminal's encoding may lack.
+
+
+def _run(app: "App") -> None:
+    from cyclopts import CycloptsError, UnusedCliTokensError
+
+    try:
+        app(exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        extra = isinstance(error, UnusedCliTokensError) and error.unused_tokens
+        message = f"There are too many arguments: {' '.join(extra)}" if extra else str(error)
+        command = app.parse_commands(sys.argv[1:])[0]
+        fail(SkillgroveError("invalid_usage", message, f"See `{' '.join(('skillgrove', *command))} --help`."), 2)
+
+
+def _shown_default(value: object) -> str | None:
+    """That a flag is off, or a list empty, goes without saying."""
+    if value is None or value is False:
+        return None
+    return (" ".join(map(str, value)) if isinstance(value, tuple) else str(value)) or None
+
+
+def _register(app: "App", commands: Commands, group: "Group | None" = None) -> "App":
+    from cyclopts import App, Group
+
     group = group or Group("Commands", sort_key=0)
     for position, (name, command) in enumerate(commands.items()):
         if isinstance(command, App):

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from skillgrove import api
 from skillgrove.cli.findings import show_findings
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server
-from skillgrove.cli.output import say, say_diff, say_json, table
+from skillgrove.cli.output import say, say_bytes, say_diff, say_json, table
 from skillgrove.packages.names import split_revision
 from skillgrove.packages.surfaces import Surface
 
@@ -79,8 +79,8 @@ def diff(
 
     Args:
         name: The skill's name.
-        old: By default, the revision before the last.
-        new: By default, the last revision.
+        old: The older revision's number. By default, the one before the last.
+        new: The newer revision's number. By default, the last.
     """
     with server.client() as client:
         found = client.diff(name, old, new)
@@ -125,4 +125,4 @@ def _file(name: str, number: int | None, path: str, content: bytes, *, json: boo
     elif sys.stdout.isatty():
         say(content.decode(errors="replace").replace("\r\n", "\n").rstrip("\n"))
     else:
-        sys.stdout.buffer.write(content)
+        say_bytes(content)

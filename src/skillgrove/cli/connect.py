@@ -4,11 +4,10 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from cyclopts import Parameter
 
-from skillgrove.cli.output import say, say_json
+from skillgrove.cli.output import say, say_bytes, say_json
 from skillgrove.errors import SkillgroveError
 
 
@@ -32,39 +31,29 @@ def connect(
 ) -> None:
     """Print the MCP entry that connects a client to Skillgrove, or add it to the client's configuration.
 
-    Parameters
-    ----------
-    client
-        The client to connect.
-    folders
-        Folders of skills to serve over stdio. With none and no --url, the current folder.
-    url
-        Connect to this server instead: its base URL or its /mcp URL. The client reads the token from
-        SKILLGROVE_TOKEN.
-    public
-        Send no token, for a server whose skills are public.
-    data_dir
-        Where the stdio server keeps its data.
-    mcp_config
-        A file of MCP servers whose tools the stdio server offers.
-    models
-        The stdio server's model catalog.
-    name
-        The entry's name; skillgrove by default.
-    project
-        Use the configuration of the project in the current folder, not your own.
-    client_config
-        Use this configuration file, such as that of a VS Code profile.
-    adopt
-        Move the client's own MCP servers and skills behind Skillgrove. Only a preview, unless you add --write.
-    shared
-        With --adopt, also move skills out of .agents/skills when other clients read it.
-    undo
-        Put back everything that --adopt moved. This needs no --write.
-    write
-        Merge the entry into the configuration file, keeping everything else in it.
-    json
-        Print the entry, the file and the outcome as one JSON object.
+    ```
+    skillgrove connect claude-code ~/skills --write
+    skillgrove connect codex --url https://skills.example.com --write
+    skillgrove connect cursor --adopt
+    ```
+
+    Args:
+        client: The client to connect.
+        folders: Folders of skills to serve over stdio. With none and no --url, the current folder.
+        url: Connect to this server instead: its base URL or its /mcp URL. The client reads the token from
+            SKILLGROVE_TOKEN.
+        public: Send no token, for a server whose skills are public.
+        data_dir: Where the stdio server keeps its data.
+        mcp_config: A file of MCP servers whose tools the stdio server offers.
+        models: The stdio server's model catalog.
+        name: The entry's name; skillgrove by default.
+        project: Use the configuration of the project in the current folder, not your own.
+        client_config: Use this configuration file, such as that of a VS Code profile.
+        adopt: Move the client's own MCP servers and skills behind Skillgrove. Only a preview, unless you add --write.
+        shared: With --adopt, also move skills out of .agents/skills when other clients read it.
+        undo: Put back everything that --adopt moved. This needs no --write.
+        write: Merge the entry into the configuration file, keeping everything else in it.
+        json: Print the entry, the file and the outcome as one JSON object.
     """
     from skillgrove.cli import adopt as adopting
     from skillgrove.client.connect import config_file, targets
@@ -111,7 +100,7 @@ def connect(
         entry = chosen.entry(target)
         say_json({"client": client, "name": name, "path": str(path), "status": status, "entry": entry, "notes": notes})
     else:
-        print(config_file.snippet(chosen, name, target), end="", flush=True)
+        say_bytes(config_file.snippet(chosen, name, target).encode())
     summary = {
         "printed": f"Nothing was written. Add --write to merge this entry into {path}",
         "added": f"Added '{name}' to {path}. Restart {chosen.title} to use it.",
@@ -148,10 +137,11 @@ def _check_adoption(*, adopt: bool, shared: bool, mcp_config: Path | None) -> No
 
 
 def _remote_notes(title: str, url: str, *, public: bool) -> list[str]:
+    from skillgrove.client.connection import is_local
+
     if public:
         return ["The entry sends no token, so it reaches only public skills."]
     notes = [f"Set SKILLGROVE_TOKEN where {title} starts. If the server needs no token, add --public."]
-    parts = urlsplit(url)
-    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+    if url.startswith("http://") and not is_local(url):
         notes.append("The URL is plain http://, so the token will cross the network unencrypted.")
     return notes

@@ -1,11 +1,13 @@
 """Writing to the terminal. Names and descriptions come from strangers, so they are shown as text, never obeyed."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from skillgrove.errors import SkillgroveError
@@ -26,17 +28,27 @@ def say(*pieces: Piece, err: bool = False) -> None:
     """Print one line, to standard error if `err`. Styles apply only on a terminal."""
     stream = sys.stderr if err else sys.stdout
     styled = [(printable(piece), "") if isinstance(piece, str) else (printable(piece[0]), piece[1]) for piece in pieces]
+    line = "".join(text for text, _ in styled) + "\n"
     if stream.isatty():
         from rich.console import Console
         from rich.text import Text
 
-        Console(file=stream, soft_wrap=True).print(Text.assemble(*styled))
-    else:
-        print("".join(text for text, _ in styled) + "\n", end="", file=stream, flush=True)
+        # Not printed by this console, which would write past a progress bar instead of above it.
+        console = Console(file=stream, soft_wrap=True)
+        with console.capture() as rendered:
+            console.print(Text.assemble(*styled))
+        line = rendered.get()
+    print(line, end="", file=stream, flush=True)
 
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def say_bytes(content: bytes) -> None:
+    """For what is meant to be saved as a file, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
 
 
 def say_diff(diff: str) -> None:
@@ -70,9 +82,10 @@ def own_command() -> str:
     return shlex.join([sys.executable, "-m", "skillgrove"] if sys.argv[0].endswith(".py") else sys.argv[:1])
 
 
-def fail(error: SkillgroveError) -> NoReturn:
-    if "--json" in sys.argv:
-        print(json.dumps({"error": {"code": error.code, "message": error.message, "hint": error.hint}}))
+def fail(error: SkillgroveError, status: int = 1) -> NoReturn:
+    if "--json" in sys.argv or os.environ.get("SKILLGROVE_JSON", "").lower() in ("1", "true", "t", "yes", "y"):
+        with suppress(OSError):  # Standard output may be what failed.
+            print(json.dumps({"error": {"code": error.code, "message": error.message, "hint": error.hint}}))
     say(("error: ", "bold red"), error.message, err=True)
     say(f"  {error.hint}", err=True)
-    sys.exit(1)
+    sys.exit(status)

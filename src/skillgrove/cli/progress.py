@@ -1,28 +1,31 @@
 """A progress bar on standard error, when that is a terminal."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 _T = TypeVar("_T")
 
 
-def track(items: Sequence[_T], label: str) -> Iterable[_T]:
-    if not items or not sys.stderr.isatty():
-        return items
-    from rich import progress
-    from rich.console import Console
-
-    return progress.track(items, f"{label} {len(items):,} skills", console=Console(stderr=True), transient=True)
+def track(items: Sequence[_T], label: str) -> Iterator[_T]:
+    with share(f"{label} {len(items):,} skills") as advance:
+        for done, item in enumerate(items):
+            advance(done, len(items))
+            yield item
 
 
 @contextmanager
 def share(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function to call with how much is done, and of how much."""
+    """Gives a function to call with how much is done, and of how much. Until it is called, the bar pulses."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    # Lines are moved above the bar only if they are for the terminal. Those for a file or a pipe must reach it.
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -33,6 +33,11 @@ def push(
 ) -> int:
     """Publish a skill. The server scans it, and it is live at once.
 
+    ```
+    skillgrove push ./refund-decision
+    skillgrove push refunds-v2 ./refund-decision.zip
+    ```
+
     Args:
         path: A folder or an archive. Put a NAME before it to publish the skill under that name.
     """
@@ -81,6 +86,13 @@ def import_skills(
 ) -> int:
     """Publish every skill in a folder, an archive or a git repository. Safe to repeat.
 
+    ```
+    skillgrove import ./skills
+    skillgrove import https://git.example.com/team/skills.git --ref v2 --path support
+    ```
+
+    Exits with 1 if any skill was refused or has a name that is taken; the others are still published.
+
     Args:
         source: A folder, an archive, a git URL, or the address of a folder's page on GitHub or GitLab.
         ref: The branch, tag or commit to take from git.
@@ -91,11 +103,14 @@ def import_skills(
     """
     from skillgrove.client import importing
     from skillgrove.packages.names import require_name
+    from skillgrove.sources import git
 
     if prefix:
         require_name(prefix.rstrip("-"))
     results = []
     with server.client() as client:
+        if git.is_remote(source):  # No bar, since git may have to ask for a password.
+            say("Fetching the repository…", err=True)
         collection = importing.open_collection(source, ref, path, limits or PackageLimits(), max_import_bytes)
         for result in importing.import_all(client, collection, prefix, public, replace, progress.track):
             results.append(result)

@@ -132,10 +132,15 @@ class Report:
     def _notes(self, title: str, notes: "list[tuple[Status, Finding]]") -> None:
         if notes:
             self.say((f"\n{title}: {len(notes):,}", "bold"))
-        for status, finding in notes[:_MOST_NOTES]:
-            self.say(f"  {status.name}/{finding.file}:{finding.line}: {finding.message}")
-        if len(notes) > _MOST_NOTES:
-            self.say(f"  and {len(notes) - _MOST_NOTES:,} more")
+        # The scan gets one line for each rule and skill, or one manual full of installers would hide all the others.
+        kinds: dict[tuple[str | None, str], list[Finding]] = {}
+        for status, finding in notes:
+            kinds.setdefault((status.name, finding.code if finding.digest else repr(finding)), []).append(finding)
+        shown = list(kinds.items())[:_MOST_NOTES]
+        for (name, _), (first, *more) in shown:
+            self.say(f"  {name}/{first.file}:{first.line}: {first.message}", f" (and {len(more):,} more)" * bool(more))
+        if rest := len(notes) - sum(len(findings) for _, findings in shown):
+            self.say(f"  and {rest:,} more")
 
     def _faults(self, title: str, statuses: "list[Status]") -> None:
         if statuses:

@@ -1,8 +1,9 @@
 """Talking to one server: its address, its token, and turning its problems into errors."""
 
 import re
+from contextlib import suppress
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import httpx2
 import msgspec
@@ -18,16 +19,26 @@ _CHECK_URL = "Check that the server is running, and --url or SKILLGROVE_URL."
 
 def base_url(text: str) -> str:
     """From an address as people paste it: without a scheme, or as the MCP endpoint."""
-    text = text.strip()
-    try:
-        parts = urlsplit(text if "://" in text else f"{'http' if is_local(f'http://{text}') else 'https'}://{text}")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc
-    except ValueError:
-        usable = False
-    if not usable:
-        hint = "Give one such as https://skills.example.com, with no name or password in it."
-        raise SkillgroveError("invalid_url", "The server's URL is not an http:// or https:// address.", hint)
+    parts = split_url(text)
+    if "@" in parts.netloc:
+        raise _invalid_url()
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/mcp')}"
+
+
+def split_url(text: str) -> SplitResult:
+    """Without a scheme, an address is HTTPS unless it is this machine's."""
+    text = text.strip()
+    with suppress(ValueError):
+        parts = urlsplit(text if "://" in text else f"{'http' if is_local(f'http://{text}') else 'https'}://{text}")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", text):
+            return parts
+    raise _invalid_url()
+
+
+def _invalid_url() -> SkillgroveError:
+    """It does not repeat the URL, which may hold a secret."""
+    hint = "Give one such as https://skills.example.com, with no name or password in it."
+    return SkillgroveError("invalid_url", "The server's URL is not an http:// or https:// address.", hint)
 
 
 def is_local(url: str) -> bool:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from skillgrove import api
 from skillgrove.client.connection import Connection
+from skillgrove.errors import SkillgroveError
 
 
 class Client(Connection):
@@ -24,7 +25,7 @@ class Client(Connection):
         return self.call("GET", _revision(name, number), api.RevisionDetail)
 
     def file(self, name: str, number: int, path: str) -> bytes:
-        return self.send("GET", f"{_revision(name, number)}/files/{quote(path, safe='')}").content
+        return self.send("GET", f"{_revision(name, number)}/files/{_segment(path)}").content
 
     def archive(self, name: str, number: int) -> bytes:
         return self.send("GET", f"{_revision(name, number)}/archive.zip").content
@@ -66,7 +67,7 @@ class Client(Connection):
         )
 
     def remove_waiver(self, waiver_id: str) -> api.Waiver:
-        return self.call("DELETE", f"/v1/waivers/{quote(waiver_id, safe='')}", api.Waiver)
+        return self.call("DELETE", f"/v1/waivers/{_segment(waiver_id)}", api.Waiver)
 
     def identity(self) -> api.Identity:
         return self.call("GET", "/v1/me", api.Identity)
@@ -78,7 +79,7 @@ class Client(Connection):
         return self.call("POST", "/v1/users", api.User, {"name": name, "role": role})
 
     def change_user(self, name: str, **change: object) -> api.User:
-        return self.call("PATCH", f"/v1/users/{quote(name, safe='')}", api.User, change)
+        return self.call("PATCH", f"/v1/users/{_segment(name)}", api.User, change)
 
     def tokens(self) -> list[api.Token]:
         return self.call("GET", "/v1/tokens", api.TokenList)["data"]
@@ -123,7 +124,7 @@ class Client(Connection):
         return self.call("GET", "/v1/tools", api.ToolList, q=query, limit=limit)
 
     def tool(self, name: str) -> api.Tool:
-        return self.call("GET", f"/v1/tools/{quote(name, safe='')}", api.Tool)
+        return self.call("GET", f"/v1/tools/{_segment(name)}", api.Tool)
 
     def tool_changes(self) -> list[api.ToolChange]:
         return self.call("GET", "/v1/upstreams/changes", api.ToolChanges)["data"]
@@ -151,12 +152,19 @@ class Client(Connection):
                 return events
 
 
+def _segment(text: str) -> str:
+    """An empty name, as an unset variable gives, or one made of dots would lead to another route."""
+    if text in ("", ".", ".."):
+        raise SkillgroveError("invalid_request", f"{text!r} cannot be a name.", "Give a name, not a path.")
+    return quote(text, safe="@", errors="replace")
+
+
 def _skill(name: str) -> str:
-    return f"/v1/skills/{quote(name, safe='', errors='replace')}"
+    return f"/v1/skills/{_segment(name)}"
 
 
 def _tree(name: str) -> str:
-    return f"/v1/trees/{quote(name, safe='@', errors='replace')}"
+    return f"/v1/trees/{_segment(name)}"
 
 
 def _revision(name: str, number: int) -> str:

@@ -12,6 +12,8 @@ from skillgrove.packages.findings import Finding
 from skillgrove.packages.layout import PEEK_BYTES, has_frontmatter
 from skillgrove.sources.folders import SkillFolder, unreadable
 
+_NAME_A_FOLDER = "Check the path. A skill is a folder with a SKILL.md in it; to serve an archive, unpack it first."
+
 
 @dataclass(slots=True)
 class Discovery:
@@ -32,9 +34,7 @@ def resolve_roots(folders: Iterable[Path]) -> list[str]:
         if os.path.isfile(path) and paths.is_skill_file(os.path.basename(path)):
             path = os.path.dirname(path)
         if not os.path.isdir(path):
-            problem = "is not a folder" if os.path.exists(path) else "does not exist"
-            hint = "Unpack an archive first." if os.path.exists(path) else "Check the path."
-            raise SkillgroveError("not_a_folder", f"{folder} {problem}.", hint)
+            raise SkillgroveError("not_a_folder", f"{folder} {_why_no_folder(path)}.", _NAME_A_FOLDER)
         roots[path] = None
     return list(roots)
 
@@ -53,6 +53,14 @@ def discover(roots: Sequence[str]) -> Discovery:
                 found.searched.append(real)
                 links.extend(_search(SkillFolder(path, real, rank), seen, found))
     return found
+
+
+def _why_no_folder(path: str) -> str:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
+    return "is not a folder"
 
 
 def _search(top: SkillFolder, seen: set[str], found: Discovery) -> list[str]:

@@ -70,7 +70,8 @@ def unreadable(error: OSError, file: str) -> Finding:
 
 def _refusal(error: OSError, file: str) -> RefusalError:
     message = f"It cannot be read: {error.strerror}."
-    return RefusalError("unreadable", message, "Check its permissions.", file=file.encode(errors="replace").decode())
+    fix = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
+    return RefusalError("unreadable", message, fix, file=file.encode(errors="replace").decode())
 
 
 def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -22,7 +22,7 @@ def read_tree_file(path: str, limits: PackageLimits) -> TreeReading:
         with open(path, "rb") as file:
             return checked_tree(file.read(limits.max_tree_bytes + 1), os.path.basename(path), limits)
     except OSError as error:
-        return TreeReading(None, (replace(unreadable(error, os.path.basename(path)), severity="error"),))
+        return TreeReading(None, (unreadable(error, os.path.basename(path)),))
 
 
 def checked_tree(content: bytes, file: str, limits: PackageLimits) -> TreeReading:

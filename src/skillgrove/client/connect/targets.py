@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode
 
+from skillgrove.client.connection import split_url
 from skillgrove.errors import SkillgroveError
 from skillgrove.upstreams.config.own_entry import TOKEN_VARIABLE
 
@@ -42,7 +43,7 @@ def local(
 
 def remote(url: str, *, public: bool) -> Remote:
     """Accept a server's base URL, its /mcp endpoint or a tree's. No error repeats the URL, which may hold a secret."""
-    parts = _split(url.strip())
+    parts = split_url(url)
     query = parse_qsl(parts.query, keep_blank_values=True)
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if (
@@ -60,20 +61,6 @@ def remote(url: str, *, public: bool) -> Remote:
         path += "/mcp"
     lean = urlencode([*(pair for pair in query if pair[0] != "tools"), ("tools", "lean")])
     return Remote(parts._replace(path=path, query=lean, fragment="").geturl(), public)
-
-
-def _split(url: str) -> SplitResult:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and re.fullmatch(r"\S+", url):
-            return parts
-    except ValueError:
-        pass
-    raise SkillgroveError(
-        "invalid_url",
-        "The URL is not a valid http:// or https:// address.",
-        "Give the server's address, such as https://skills.example.com.",
-    )
 
 
 def _launcher() -> list[str]:

@@ -1,6 +1,6 @@
 """Deciding what moves, and what the client will load afterwards. Nothing of the user's is written here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,8 @@ class Plan:
         return [*self.servers, *self.skills]
 
 
-def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool) -> Plan:
+def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool, tell: Callable[[str], None]) -> Plan:
+    """`tell` is given each slow step as it begins."""
     # A project's entry replaces the user's entry of the same name, which would hide all that the user adopted.
     default = "skillgrove-project" if scope.project else "skillgrove"
     adopted = record.load(scope) or Record(name or default, str(scope.skills_folder), [])
@@ -72,7 +73,9 @@ def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool) -> 
     arguments = arguments_of(entry) or Arguments([], [])
 
     served = [Path(folder).expanduser() for folder in arguments.folders]
+    tell("Reading and scanning the skills…")
     all_skills = skills.choose(scope, settings, served, shared=shared)
+    tell("Starting each server to see its tools…")
     all_servers = servers.choose(scope, file.document, ours.document, settings, adopted.name)
     new_skills = [skill.path for skill in all_skills if not skill.reason]
     new_servers = [server for server in all_servers if not server.reason]
@@ -83,6 +86,7 @@ def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool) -> 
     for server in new_servers:
         wanted = with_value(wanted, (*section_keys(OWN_SECTION, server.local_to), server.name), server.written)
 
+    tell("Measuring the context in a trial run…")
     earlier = arguments_of(old)
     before = context.skillgrove_bytes(earlier) if earlier else 0
     if not (new_skills or new_servers or (adopted.runs and entry != old)):
@@ -92,11 +96,10 @@ def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool) -> 
 
 
 def notes(plan: Plan) -> Iterator[str]:
-    if any(not server.reason for server in plan.servers):
-        yield "Only a moved server's tools are passed on: not its prompts or resources, nor the client's roots."
     """What the user cannot tell from the list of what moves."""
     scope, title = plan.scope, plan.scope.client.title
     if any(not server.reason for server in plan.servers):
+        yield "Only a moved server's tools are passed on: not its prompts or resources, nor the client's roots."
         yield f"Adopted tools are called through Skillgrove's, so {title}'s approvals of single tools no longer apply."
         if scope.agent in ("cursor", "vscode"):
             yield (
