@@ -69,10 +69,14 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 @contextmanager
 def stand_in(answer):
     """`answer` takes a request and gives (status, content, headers), or None to hang up. `seen` records each."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.seen, server.url = answer, [], f"http://127.0.0.1:{server.server_port}"
         server.handle_error = lambda *_: None  # An edge that gives up on an answer breaks the pipe.
         thread = threading.Thread(target=server.serve_forever, args=[0.02])

@@ -43,6 +43,20 @@ def test_the_backend_is_told_the_request_and_the_address_and_no_more(machine):
             assert not {"cookie", "authorization"} & headers.keys()
 
 
+@pytest.mark.parametrize("status", [302, 307])
+def test_no_token_follows_a_redirect(machine, status):
+    with (
+        stand_in(plain_backend({"first": "Text."})) as other,
+        stand_in(lambda request: (status, b"", {"location": other.url + request.path})) as backend,
+    ):
+        edge = start_edge(machine, backend.url, token="any")
+        assert edge.tool("load_skill", {"name": "first"})["error"]["code"] == "catalog_unavailable"
+        assert edge.refusal("any")["code"] == "upstream_unavailable"
+        assert edge.get("/v1/downloads/link/first.zip").status == edge.get("/metrics").status == 503
+        assert listed_over_stdio(machine, "--url", backend.url, "--token", "any")["code"] == "catalog_unavailable"
+        assert other.seen == []
+
+
 def test_the_front_guards_the_edge_too(machine):
     backend = machine.serve()
     edge = start_edge(machine, backend.url, "--anonymous-per-minute", 2, "--max-request-bytes", 1000)
@@ -62,6 +76,7 @@ async def test_over_stdio_the_saved_login_is_followed(machine, shared_machine, t
     async with machine.stdio("--url", backend.url) as client:
         error = (await call(client, "list_skills"))["error"]
         assert (error["code"], f"skillgrove login --url {backend.url}" in error["hint"]) == ("token_required", True)
+        assert "skillgrove login" in client.instructions
         assert list(machine.home.iterdir()) == []
         machine.run("login", "--url", backend.url, "--token", backend.token)
         assert (await call(client, "load_skill", name="secret"))["error"] is None

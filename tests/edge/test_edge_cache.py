@@ -3,6 +3,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from edge_kit import plain_backend, stand_in, start_edge
 from support import eventually
 
@@ -51,6 +53,70 @@ def test_callers_who_arrive_together_share_one_fetch(machine):
             release.set()
         assert [found.result() for found in lists] == [["first"]] * 8
         assert len(listings(backend)) == 1
+
+
+def test_a_catalog_is_downloaded_once_for_all_who_may_see_the_same(machine):
+    backend = machine.serve()
+    backend.push("open", query="?public=true")
+    backend.push("secret")
+    edge = start_edge(machine, backend.url, "--cache-seconds", 0)
+    tokens = [backend.new_token()["token"] for _ in range(3)]
+    for names in (["open", "secret"], ["open", "secret", "third"]):
+        backend.push(names[-1])
+        before = metric(edge, 'edge_backend_requests_total{status="304"}')
+        assert [edge.listed(token=token) for token in tokens] == [names] * 3
+        assert metric(edge, 'edge_backend_requests_total{status="304"}') == before + 2
+        assert edge.listed(token=None) == ["open"]
+        assert edge.rpc("ping", token="wrong").status == 401
+
+
+@pytest.mark.parametrize(("etag", "extra"), [('"7"', {"total": 1}), (f'"{"7" * 32}"', {})])
+def test_an_etag_that_may_be_a_counter_is_not_offered_for_another_caller(machine, etag, extra):
+    def answer(request):
+        if etag in request.headers.get("if-none-match", ""):
+            return 304, b"", {"etag": etag}
+        return 200, {"data": [{"name": request.headers["authorization"].split()[1]}], **extra}, {"etag": etag}
+
+    with stand_in(answer) as backend:
+        edge = start_edge(machine, backend.url, "--cache-seconds", 0)
+        for token in ("one", "two", "one", "two"):
+            assert edge.listed(token=token) == [token]
+        assert [status for _, status in listings(backend)] == [200, 200, 304, 304]
+
+
+def test_a_repeated_read_still_asks_the_backend_once(machine):
+    bodies = {"first": "Old."}
+    with stand_in(plain_backend(bodies)) as backend:
+        edge = start_edge(machine, backend.url, "--cache-seconds", 3600, token="one")
+        for body in ("Old.", "Old.", "New.", "New."):
+            bodies["first"] = body
+            assert edge.tool("load_skill", {"name": "first"})["body"] == body
+        del bodies["first"]
+        assert edge.tool("load_skill", {"name": "first"})["error"]["code"] == "not_found"
+        backend.answer = lambda _: None
+        assert edge.tool("load_skill", {"name": "first"})["error"]["code"] == "catalog_unavailable"
+        assert [route for route, _, _ in backend.seen] == ["/v1/skills", *["/v1/skills/first"] * 6]
+
+
+def test_a_crowd_takes_turns_at_the_backend(machine):
+    release, answer, waiting = threading.Event(), plain_backend({"first": "Text."}), []
+
+    def slowly(request):
+        if request.route != "/v1/skills":
+            waiting.append(request)
+            release.wait()
+        return answer(request)
+
+    with stand_in(slowly) as backend, ThreadPoolExecutor(80) as pool:
+        edge = start_edge(machine, backend.url, "--public-metrics", "--backend-seconds", 90, token="one")
+        loads = [pool.submit(edge.tool, "load_skill", {"name": "first"}) for _ in range(80)]
+        try:
+            eventually(lambda: metric(edge, "requests_in_flight") == 81 and len(waiting) >= 64)
+            assert edge.listed() == ["first"]
+            assert len(waiting) == 64
+        finally:
+            release.set()
+        assert [load.result()["body"] for load in loads] == ["Text."] * 80
 
 
 def test_the_cache_is_bounded_and_holds_equal_catalogs_once(machine):

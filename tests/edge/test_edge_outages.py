@@ -70,6 +70,15 @@ def test_a_wrong_answer_is_no_catalog_and_a_call_is_sent_once(machine, answer, c
         assert [route for route, _, _ in backend.seen] == ["/v1/skills", "/mcp"]
 
 
+def test_a_wrong_address_is_named_to_the_caller_and_once_in_the_log(machine):
+    backend = machine.serve()
+    edge = start_edge(machine, f"{backend.url}/v1", token=backend.token)
+    assert_unavailable(edge, "Check the edge's --url.")
+    assert "Check the edge's --url." in edge.instructions()
+    edge.stop()
+    assert sum(f"There is no catalog at {backend.url}/v1" in line for line in edge.lines) == 1
+
+
 def test_a_call_may_outlast_the_limit_on_reads(machine):
     probed, listing = threading.Semaphore(0), plain_backend({})
 

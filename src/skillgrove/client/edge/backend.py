@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -19,20 +19,25 @@ from skillgrove.limits import MIB
 log = logging.getLogger(__name__)
 
 AGENT = b"skillgrove-edge/"
+HEALTH = "/healthz"
 _T = TypeVar("_T")
 _MAX_ANSWER_BYTES = 128 * MIB
 # Less than the minute after which load balancers close an idle connection, which could happen under a call.
 _KEEP_ALIVE_SECONDS = 30
+# The pool looks at every connection for every request, so more would cost more than they gain. Calls are not limited.
+_MOST_READS = 64
 _REFUSALS = {403: ("insufficient_scope", "forbidden"), 413: ("request_too_large",), 429: ("rate_limited",)}
 
 
 class UnavailableError(SkillgroveError):
-    def __init__(self, cause: str, *, unsent: bool = False, hung: bool = False) -> None:
-        hint = f"The edge's backend {cause}. Try again shortly."
+    def __init__(self, cause: str, *, unsent: bool = False, hung: bool = False, misdirected: bool = False) -> None:
+        remedy = "Check the edge's --url." if misdirected else "Try again shortly."
+        hint = f"The edge's backend {cause}. {remedy}"
         super().__init__("catalog_unavailable", "skill catalog unavailable", hint)
         self.cause = cause
         self.unsent = unsent
         self.hung = hung
+        self.misdirected = misdirected
 
 
 class RefusedError(SkillgroveError):
@@ -61,7 +66,8 @@ class Reply:
         try:
             return msgspec.json.decode(self.body, type=shape)
         except (ValueError, RecursionError) as error:
-            raise UnavailableError(f"answered {self.status}, and not as a Skillgrove server would") from error
+            cause = f"answered {self.status}, and not as a Skillgrove server would"
+            raise UnavailableError(cause, misdirected=True) from error
 
     def require_admission(self) -> None:
         if self.status != 401 and self.status not in _REFUSALS:
@@ -93,10 +99,11 @@ class Reply:
 
     def failure(self) -> UnavailableError:
         if 300 <= self.status < 400:
-            return UnavailableError(f"answered {self.status}, and redirects are not followed, so check --url")
+            return UnavailableError(f"answered {self.status}, and redirects are not followed", misdirected=True)
         problem = self._problem()
         reason = f"{problem.detail} {problem.hint}".strip().removesuffix(".")
-        return UnavailableError(f"answered {self.status}" + f": {reason[:500]}" * bool(reason))
+        cause = f"answered {self.status}" + f": {reason[:500]}" * bool(reason)
+        return UnavailableError(cause, misdirected=self.status in (404, 405))
 
     def _problem(self) -> _Problem:
         try:
@@ -112,9 +119,12 @@ class Backend:
         self.outcomes: Counter[str] = Counter()
         self.is_up = True
         """As the last request found it."""
+        self._turns = asyncio.Semaphore(_MOST_READS)
         self._own_headers = {b"user-agent": AGENT + __version__.encode(), b"accept-encoding": b"gzip"}
         self._http = httpx2.AsyncClient(
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
+            limits=httpx2.Limits(
+                max_connections=None, max_keepalive_connections=_MOST_READS, keepalive_expiry=_KEEP_ALIVE_SECONDS
+            ),
             # A proxy from the environment cannot reach this machine's loopback, and must not see its tokens.
             trust_env=not is_local(url),
         )
@@ -128,10 +138,16 @@ class Backend:
     async def ask(
         self, target: str, headers: Mapping[bytes, bytes], body: bytes | None, seconds: float | None
     ) -> Reply:
-        """With a body, a POST."""
+        """With a body, a POST. With no `seconds`, it takes as long as it takes."""
+        turn = self._turns if seconds and target != HEALTH else nullcontext()
+        async with self.within(seconds), turn, self.stream(target, headers, body) as response:
+            return await whole(response)
+
+    @asynccontextmanager
+    async def within(self, seconds: float | None) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(seconds), self.stream(target, headers, body) as response:
-                return await whole(response)
+            async with asyncio.timeout(seconds):
+                yield
         except TimeoutError:
             raise self._down(f"did not answer within {seconds:g} seconds", hung=True) from None
 

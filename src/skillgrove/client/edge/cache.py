@@ -2,10 +2,13 @@
 
 import asyncio
 import hashlib
+import logging
+import re
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import islice
 
 from skillgrove.client.edge.asker import Asker, segment
 from skillgrove.client.edge.backend import Backend, UnavailableError
@@ -13,7 +16,13 @@ from skillgrove.client.edge.catalog import Catalog, SkillCatalog, TreeCatalog
 from skillgrove.client.edge.relay import knock
 from skillgrove.errors import SkillgroveError
 
+log = logging.getLogger(__name__)
+
 _ENTRY_OVERHEAD = 1024
+# After a start or an edit, those who wait their turn can name the new catalog, and are spared its download.
+_MOST_FETCHES = 8
+_MOST_OFFERED = 16
+_DIGEST = re.compile(rb'(?:W/)?"([0-9a-f]{32})"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +48,8 @@ class _Copy:
     key: Hashable
     catalog: Catalog
     size: int
+    digest: bytes | None
+    """Its ETag, if that follows from the content alone and so means the same for every caller."""
     holders: int = 0
 
 
@@ -58,6 +69,8 @@ class CatalogCache:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._copies: dict[Hashable, _Copy] = {}
         self._fetches: dict[Hashable, Fetch] = {}
+        self._turns = asyncio.Semaphore(_MOST_FETCHES)
+        self._has_warned = False
 
     def get(self, asker: Asker) -> Catalog | Fetch:
         key, now = asker.key, time.monotonic()
@@ -79,13 +92,19 @@ class CatalogCache:
         try:
             if not asker.credentials or "/" in (asker.tree or ""):  # Which REST would take for another route.
                 await knock(self._backend, asker)
-            copy, etag = await self._revalidated(asker)
+            async with self._backend.within(self._backend.seconds), self._turns:
+                copy, etag = await self._revalidated(asker)
             # From the start of the fetch, since a token may have been revoked during it.
             self._keep(asker.key, copy, etag, started + self._seconds)
+            self._has_warned = False
             return copy.catalog
+        except UnavailableError as error:
+            if error.misdirected and not self._has_warned:
+                log.warning("There is no catalog at %s. %s", self._backend.url, error.hint)
+                self._has_warned = True
+            return error
         except SkillgroveError as error:
-            if not isinstance(error, UnavailableError):
-                self.forget(asker.key)
+            self.forget(asker.key)
             return error
         finally:
             del self._fetches[asker.key]
@@ -93,17 +112,30 @@ class CatalogCache:
     async def _revalidated(self, asker: Asker) -> tuple[_Copy, bytes | None]:
         held = self._entries.get(asker.key)
         target = f"/v1/trees/{segment(asker.tree)}/catalog" if asker.tree else f"/v1/skills?surface={asker.surface}"
-        condition = {b"if-none-match": held.etag} if held and held.etag else {}
+        known = {} if asker.tree else self._known(held)
+        tags = {b'"%b"' % digest for digest in known} | ({held.etag} if held and held.etag else set())
+        condition = {b"if-none-match": b", ".join(tags)} if tags else {}
         reply = await self._backend.get(target, asker.headers | condition)
         reply.require_admission()
-        if held and reply.status == 304:
+        etag = reply.headers.get("etag", "").encode(reply.headers.encoding) or None
+        digest = match[1] if (match := _DIGEST.fullmatch(etag or b"")) else None
+        if reply.status == 304 and digest and digest in known:
+            return known[digest], etag
+        if reply.status == 304 and held and (tags == {held.etag} or (etag and etag == held.etag)):
             return held.copy, held.etag
         if reply.status != 200:
             raise reply.missing(asker.tree)
         key = hashlib.sha256(reply.body).digest(), asker.tree
         if (copy := self._copies.get(key)) is None:
-            copy = _Copy(key, TreeCatalog(reply, asker.tree) if asker.tree else SkillCatalog(reply), len(reply.body))
-        return copy, reply.headers.get("etag", "").encode(reply.headers.encoding) or None
+            catalog = TreeCatalog(reply, asker.tree) if asker.tree else SkillCatalog(reply)
+            is_shared = isinstance(catalog, SkillCatalog) and not catalog.is_plain
+            copy = _Copy(key, catalog, len(reply.body), digest if is_shared else None)
+        return copy, etag
+
+    def _known(self, held: _Entry | None) -> dict[bytes, _Copy]:
+        """The newest catalogs, whoever they were sent to. The backend says which, if any, is this caller's too."""
+        copies = [*islice(reversed(self._copies.values()), _MOST_OFFERED), *([held.copy] if held else [])]
+        return {copy.digest: copy for copy in copies if copy.digest}
 
     def _keep(self, key: Hashable, copy: _Copy, etag: bytes | None, expires: float) -> None:
         self.forget(key)

@@ -73,7 +73,8 @@ class SkillCatalog(Catalog):
         super().__init__(listing.upstreams)
         self._skills = sorted((skill for skill in listing.data if not skill.user_only), key=lambda skill: skill.name)
         self._names = [skill.name for skill in self._skills]
-        self._is_plain = listing.total is None
+        self.is_plain = listing.total is None
+        """Whether the backend has only the contract's fields."""
 
     def page(self, query: str | None, limit: int, cursor: str | None) -> dict[str, Any]:
         start, names = position_after(self._names, cursor), self._names
@@ -81,8 +82,8 @@ class SkillCatalog(Catalog):
         return pages.of_skills(found, query, len(names), lambda count: cursor_at(names, start + count))
 
     def check(self, name: str) -> None:
-        # A backend with only the contract's fields gives a skill whatever the surface.
-        if self._is_plain and name not in self._names:
+        # A plain backend gives a skill whatever the surface.
+        if self.is_plain and name not in self._names:
             hint = f"{did_you_mean(slug(name), self._names)}List or search the skills to see their names."
             raise SkillgroveError("not_found", f"There is no skill named {excerpt(name)}.", hint)
 

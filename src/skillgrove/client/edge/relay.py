@@ -11,7 +11,7 @@ from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from skillgrove.client.edge.asker import Asker, endpoint
-from skillgrove.client.edge.backend import Backend, Reply, UnavailableError
+from skillgrove.client.edge.backend import HEALTH, Backend, Reply, UnavailableError
 
 _JSON = {b"content-type": b"application/json", b"accept": b"application/json"}
 
@@ -79,7 +79,7 @@ async def _while_alive(backend: Backend, asking: asyncio.Task[Reply]) -> Reply:
     try:
         while not (await asyncio.wait([asking], timeout=backend.seconds / 2))[0]:
             try:
-                await backend.get("/healthz", {})
+                await backend.get(HEALTH, {})
             except UnavailableError as error:
                 # One that refuses connections may be finishing its calls, and if not, this one breaks by itself.
                 if error.hung and not asking.done():

@@ -35,8 +35,9 @@ class EdgeSource:
 
     def __init__(self, backend: Backend, cache: CatalogCache, asker: Asker) -> None:
         self.refusal: RefusedError | None = None
-        self.asked_backend = False
-        """For more than the catalog."""
+        self.reader = loading.Reader(backend, asker)
+        self.has_relayed = False
+        """If not, its answer follows from the catalog and what `reader` has read."""
         self._backend = backend
         self._cache = cache
         self._asker = asker
@@ -53,7 +54,8 @@ class EdgeSource:
             return (await self._catalog(_CATALOG_PATIENCE)).instructions
         except SkillgroveError as error:
             start = opening(AboutTree(self._asker.tree[:80]) if self._asker.tree else None)
-            return f"{start}There is no index for now, so use list_skills. The cause: {error.message[:300]}"
+            cause = f"{error.message.removesuffix('.')}. {error.hint}"
+            return f"{start}There is no index for now, so use list_skills. The cause: {cause[:500]}"
 
     async def tools(self) -> list[Definition]:
         with suppress(SkillgroveError):
@@ -67,7 +69,7 @@ class EdgeSource:
     async def backends_tools(self) -> list[Definition]:
         seconds = min(_TOOLS_PATIENCE, self._backend.seconds)
         try:
-            result = await self._ask(relay(self._backend, self._asker, "tools/list", seconds=seconds))
+            result = await self._relayed(relay(self._backend, self._asker, "tools/list", seconds=seconds))
         except MCPError as error:
             raise UnavailableError(f"did not list its tools: {error.message}") from error
         listed: list[Definition] = result.get("tools", [])
@@ -83,12 +85,12 @@ class EdgeSource:
                 return success((await self._catalog()).page(call.query, limit, call.cursor))
             case ListSkills() if call.query and not self._asker.tree:
                 limit = pages.length(call.query, call.limit)
-                searching = loading.search(self._backend, self._asker, call.query, limit, call.cursor)
-                return success(await self._ask(searching))
+                searching = loading.search(self.reader, self._asker, call.query, limit, call.cursor)
+                return success(await self._noting(searching))
             case LoadSkill():
                 (await self._catalog()).check(call.name)
                 if _PLAIN_NAME.fullmatch(call.name):  # Any other could mean another route, and names no skill.
-                    return success(await self._ask(loading.load(self._backend, self._asker, call)))
+                    return success(await self._noting(loading.load(self.reader, self._asker, call)))
             case UpstreamCall():
                 return await self._call_upstream(ctx, call)
         # The search of tools waits for upstreams that are starting.
@@ -117,15 +119,15 @@ class EdgeSource:
 
     async def _relay(self, ctx: Context, asker: Asker, seconds: float | None) -> Result:
         relaying = relay(self._backend, asker, ctx.method, ctx.params, ctx.protocol_version, seconds=seconds)
-        return await self._ask(relaying)
+        return await self._relayed(relaying)
 
     async def _catalog(self, patience: float | None = None) -> Catalog:
         found = self._found = self._found or self._cache.get(self._asker)
         return found if isinstance(found, Catalog) else await self._noting(found.result(patience))
 
-    async def _ask(self, asking: Awaitable[_T]) -> _T:
-        self.asked_backend = True
-        return await self._noting(asking)
+    async def _relayed(self, relaying: Awaitable[Result]) -> Result:
+        self.has_relayed = True
+        return await self._noting(relaying)
 
     async def _noting(self, asking: Awaitable[_T]) -> _T:
         try:
