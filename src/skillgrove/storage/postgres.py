@@ -1,4 +1,4 @@
-"""A store that replicas share. It keeps no state in a session, so a transaction pooler may stand in between."""
+"""A store that replicas share. It relies on no state in a session, so a transaction pooler may stand in between."""
 
 import asyncio
 import os
@@ -28,6 +28,11 @@ _DEFAULTS = {
     "target_session_attrs": ("PGTARGETSESSIONATTRS", "read-write"),  # A standby's view may be old.
     "keepalives_idle": ("", "10"),
     "tcp_user_timeout": ("", "10000"),
+}
+_HINTS = {  # By SQLSTATE.
+    "42501": "The URL's user needs USAGE and CREATE on the schema, and the right to read and write the tables in it.",
+    "3F000": "No schema on the search_path both exists and is open to the URL's user. Make one, owned by that user.",
+    "42P07": "Give Skillgrove a database of its own, or a schema that is alone on its search_path.",
 }
 
 
@@ -84,6 +89,7 @@ class Postgres:
             with self._quick.connect() as connection:
                 driver = _driver(connection)
                 connection.detach()  # Nobody else should be given a connection that listens.
+                driver.remove_notify_handler(_ignore)
                 connection.exec_driver_sql(f"LISTEN {CHANNEL}")
                 while not stop.is_set():
                     yield connection
@@ -107,7 +113,8 @@ class Postgres:
             self._is_down = True
         if for_operator:
             reason = refusal or " ".join(str(cause).partition("\n")[0].split())
-            hint = "Check --database, and that PostgreSQL is running and has room."
+            usual = "Check --database, and that PostgreSQL is running and has room."
+            hint = _HINTS.get(getattr(cause, "sqlstate", ""), usual)
         else:  # A failure to connect names the host and the user.
             reason = refusal or "PostgreSQL does not answer"
             hint = "Try again shortly. A write was made whole or not at all. The server's log tells an admin more."
@@ -124,6 +131,7 @@ class Postgres:
                 given = given | {"connect_timeout": _QUICK_SECONDS}
             connection = _Connection.connect(autocommit=True, prepare_threshold=None, **given)
             connection.patience = patience
+            connection.add_notify_handler(_ignore)
             if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
                 connection.close()
                 hint = "Make one with: createdb --encoding UTF8 --template template0 NAME"
@@ -146,6 +154,10 @@ class Postgres:
                 driver.patience = _USUAL_SECONDS
 
 
+def _ignore(_: psycopg.Notify) -> None:
+    """Behind a pooler any connection may be sent notifications, and psycopg keeps those that nothing handles."""
+
+
 def _driver(connection: Connection) -> _Connection:
     driver = connection.connection.driver_connection
     assert isinstance(driver, _Connection)
@@ -163,7 +175,10 @@ def _parameters(url: str) -> dict[str, Any]:
     except (psycopg.Error, UnicodeError):
         given = None
     if given is None or any("@" in str(given.get(key, "")) for key in ("host", "port", "dbname")):
-        hint = "Check its options. In a password, write @ as %40, / as %2F and % as %25, or use PGPASSWORD."
+        hint = (
+            "In a password, write @ as %40, / as %2F and % as %25, or use PGPASSWORD. "
+            "The options are libpq's, not JDBC's; one that picks a schema is ?options=-csearch_path%3DNAME."
+        )
         raise SkillgroveError("invalid_setting", "The --database URL cannot be read.", hint)
     defaults = {key: value for key, (variable, value) in _DEFAULTS.items() if variable not in os.environ}
     return defaults | given | {"client_encoding": "UTF8"}

@@ -16,14 +16,15 @@ def is_current(connection: Connection) -> bool:
 
 def version(connection: Connection) -> str | None:
     """Answered without Alembic, whose import would slow every start."""
-    if not inspect(connection).has_table("alembic_version"):
+    if not (schema := inspect(connection)).has_table("alembic_version"):
         return None
+    if not schema.has_table("revision_files"):
+        hint = "Give Skillgrove a database of its own, or a schema that is alone on its search_path."
+        raise SkillgroveError("store_failed", "That database is another program's.", hint)
     return require_known(str(connection.scalar(text("SELECT version_num FROM alembic_version"))))
 
 
 def require_known(version: str) -> str:
-    if not (len(version) == 4 and version.isdecimal()):
-        raise SkillgroveError("store_failed", "That database is another program's.", "Give Skillgrove one of its own.")
     if version not in _known():
         message = f"The store was written by a newer Skillgrove (schema {version}; this one knows {_known()[-1]})."
         raise SkillgroveError("store_too_new", message, "Upgrade Skillgrove, or give another store.")
