@@ -12,7 +12,6 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.files import replace_file
 from skillgrove.storage import accounts
 from skillgrove.storage.accounts import Grant
-from skillgrove.storage.copying import rename_tokens
 from skillgrove.storage.database import Database
 
 # No other token can have this name: the API allows no spaces in one.
@@ -62,7 +61,7 @@ def ensure_admin_token(database: Database, supplied: str | None) -> str | None:
 
 def hand_over(connection: Connection) -> None:
     """In a restored store the old first token goes on working, though the new folder will get one of its own."""
-    rename_tokens(connection, _live_ids(connection, (_NAME,)), _RESTORED)
+    accounts.rename_tokens(connection, _live_ids(connection, (_NAME,)), _RESTORED)
 
 
 def _live_ids(connection: Connection, names: tuple[str, ...]) -> list[int]:

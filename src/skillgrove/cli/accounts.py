@@ -4,14 +4,18 @@ import getpass
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from cyclopts import Parameter
 
 from skillgrove import api
+from skillgrove.cli.admin import moment
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, seconds
-from skillgrove.cli.output import count, say, say_json, table
+from skillgrove.cli.output import count, own_command, say, say_json, table
 from skillgrove.errors import SkillgroveError
+
+if TYPE_CHECKING:
+    from skillgrove.client.rest import Client
 
 
 def login(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
@@ -134,7 +138,7 @@ def create_token(
             user=user,
             scopes=scopes,
             trees=list(tree) or None,
-            expires_in=None if expires == "never" else seconds(expires),
+            expires_in=None if expires.strip().lower() == "never" else seconds(expires),
             calls_per_minute=calls_per_minute,
             calls_per_month=calls_per_month,
         )
@@ -142,10 +146,8 @@ def create_token(
         return say_json(token)
     say(token["token"])
     until = f"until {token['expires_at']}" if token["expires_at"] else "with no expiry"
-    return say(
-        f"Token {token['id']} for {token['user']} ({', '.join(token['scopes'])}), {until}. It is not shown again.",
-        err=True,
-    )
+    rights = "; limited to ".join(filter(None, (", ".join(token["scopes"]), _bounds(token))))
+    return say(f"Token {token['id']} for {token['user']} ({rights}), {until}. It is not shown again.", err=True)
 
 
 def list_tokens(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
@@ -155,25 +157,47 @@ def list_tokens(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
 
 
 def revoke_token(
-    which: str, /, *, user: str | None = None, json: Json = False, server: Server = DEFAULT_SERVER
+    which: str,
+    /,
+    *,
+    user: str | None = None,
+    made_since: Annotated[str | None, Parameter(allow_config=False)] = None,
+    json: Json = False,
+    server: Server = DEFAULT_SERVER,
 ) -> None:
     """Revoke a token at once. Those that were made with it end too, unless it had the admin scope.
 
     Args:
         which: Its id, its name, or the token itself.
         user: Whose it is, if several have that name.
+        made_since: For a leaked admin token: also end all that it has made since then, such as 2d ago or 2027-01-31.
     """
-    if which.startswith("sgv_"):  # Whoever finds a leaked token can end it.
-        with replace(server, token=which).client() as client:
-            return _tokens(client.revoke_token(client.identity()["token"]["id"]), json=json)
-    with server.client() as client:
-        tokens = [token for token in client.tokens() if user in (None, token["user"])]
-        found = [token for token in tokens if str(token["id"]) == which]
-        found = found or [token for token in tokens if token["name"] == which and token["state"] != "revoked"]
-        if len(found) != 1:
-            message = f"{len(found)} tokens are named {which!r}." if found else "You have no token of that id or name."
-            raise SkillgroveError("token_not_found", message, "Give its id, from `skillgrove token list`.")
-        return _tokens(client.revoke_token(found[0]["id"]), json=json)
+    from skillgrove.client import trails
+
+    is_secret = (which := which.strip()).startswith("sgv_")
+    with (replace(server, token=which) if is_secret else server).client() as client:
+        token = client.identity()["token"] if is_secret else _named(client, which, user)
+        if made_since is None:  # Whoever finds a leaked token can end it, with that token.
+            _tokens(client.revoke_token(token["id"]), json=json)
+        else:
+            with server.client() as as_admin:
+                _tokens(trails.revoke_line(as_admin, token["id"], moment(made_since)), json=json)
+    if made_since is not None:
+        options = f"--by-token {token['id']} --since {moment(made_since)}"
+        say(f"To see what else was done with them: {own_command()} audit {options}", err=True)
+    elif "admin" in token["scopes"]:
+        again = f"{own_command()} token revoke {token['id']} --made-since WHEN"
+        say(("note: ", "yellow"), f"Tokens that it made may still work. If it leaked, run: {again}", err=True)
+
+
+def _named(client: "Client", which: str, user: str | None) -> api.Token:
+    tokens = [token for token in client.tokens() if not user or user.lower() == token["user"]]
+    found = [token for token in tokens if str(token["id"]) == which]
+    found = found or [token for token in tokens if token["name"] == which and token["state"] != "revoked"]
+    if len(found) != 1:
+        message = f"{len(found)} tokens are named {which!r}." if found else "You have no token of that id or name."
+        raise SkillgroveError("token_not_found", message, "Give its id, from `skillgrove token list`.")
+    return found[0]
 
 
 def _identity(url: str, identity: api.Identity, *, json: bool) -> None:

@@ -3,7 +3,11 @@
 import json as json_text
 import time
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
 
 from skillgrove import api
 from skillgrove.cli.findings import as_json, show_findings
@@ -111,8 +115,9 @@ def audit(
     actor: str | None = None,
     action: str | None = None,
     target: str | None = None,
+    by_token: int | None = None,
     since: str | None = None,
-    limit: int = 50,
+    limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1_000_000))] = 50,
     json: Json = False,
     server: Server = DEFAULT_SERVER,
 ) -> None:
@@ -121,12 +126,23 @@ def audit(
     Args:
         actor: Only what this user did.
         action: Such as skill.publish, or skill for all of that kind.
-        target: Only what was done to this skill or user.
+        target: Only what was done to this skill, tree, tool or user.
+        by_token: Only what was done with the token of this id, or with any that it made.
         since: How long ago, such as 7d; or a date or time, such as 2027-01-31.
         limit: The most events to show.
     """
+    from skillgrove.client import trails
+
+    since = since and moment(since)
     with server.client() as client:
-        events = client.audit(limit, actor=actor, action=action, target=target, since=since and _moment(since))
+        found = trails.events(client, actor=actor, action=action, target=target, since=since)
+        if by_token is not None:
+            line = set(trails.line_of(client, by_token, since))
+            found = (event for event in found if event["token_id"] in line)
+        events = list(islice(found, limit + 1))
+    if events[limit:]:
+        say(f"These are the newest {limit:,}. --limit shows more.", err=True)
+    events = events[:limit]
     if json:
         return say_json({"events": events})
     rows = [
@@ -155,7 +171,8 @@ def _details(details: dict[str, object]) -> str:
     )
 
 
-def _moment(text: str) -> str:
+def moment(text: str) -> str:
+    """From a date, a time, or how long ago."""
     try:
         return datetime.fromisoformat(text).astimezone().isoformat()
     except (ValueError, OverflowError):

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Executable, bindparam, select
 
 from skillgrove.storage import generations
+from skillgrove.storage.database import chunks
 from skillgrove.storage.tables import identities, tokens, users
 
 _USER = [column.label(f"user {column.name}") for column in (*users.c, *identities.c)]
@@ -153,9 +154,14 @@ def set_scopes(connection: Connection, token: Token, scopes: frozenset[str]) -> 
     generations.advance_accounts(connection)
 
 
+def rename_tokens(connection: Connection, ids: Collection[int], name: str) -> None:
+    connection.execute(tokens.update().where(tokens.c.id.in_(ids)).values(name=name))
+
+
 def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
-    live = tokens.update().where(tokens.c.id.in_(ids), tokens.c.revoked_at.is_(None))
-    connection.execute(live.values(revoked_at=int(time.time())))
+    for batch in chunks(ids):
+        live = tokens.update().where(tokens.c.id.in_(batch), tokens.c.revoked_at.is_(None))
+        connection.execute(live.values(revoked_at=int(time.time())))
     generations.advance_accounts(connection)
 
 
@@ -170,8 +176,6 @@ def _user(row: Sequence[Any]) -> User:
 
 def _token(row: Any, user: User) -> Token:
     scopes, quota = frozenset(json.loads(row.scopes)), Quota(row.calls_per_minute, row.calls_per_month)
-    times, trees = (
-        (row.created_at, row.expires_at, row.revoked_at),
-        frozenset(json.loads(row.trees)) if row.trees else None,
-    )
+    times = row.created_at, row.expires_at, row.revoked_at
+    trees = frozenset(json.loads(row.trees)) if row.trees else None
     return Token(row.id, user, row.parent_id, row.name, scopes, *times, quota, trees)

@@ -7,7 +7,6 @@ from sqlalchemy import Connection, MetaData, Table, func, inspect, select
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.descriptions import one_line
 from skillgrove.storage import migrations
-from skillgrove.storage.tables import tokens
 
 Progress = Callable[[int, int], None]
 """Called with the rows that are done, and how many there are."""
@@ -44,10 +43,6 @@ def copy(source: Connection, target: Connection, progress: Progress) -> None:
             progress(done := done + len(rows), total)
         if target.dialect.name == "postgresql":
             _settle(target, table)
-
-
-def rename_tokens(connection: Connection, ids: list[int], name: str) -> None:
-    connection.execute(tokens.update().where(tokens.c.id.in_(ids)).values(name=name))
 
 
 def _settle(target: Connection, table: Table) -> None:
