@@ -1,5 +1,6 @@
 """`skillgrove backup` and `skillgrove restore`."""
 
+import os
 import shlex
 from collections.abc import Iterable
 from contextlib import closing
@@ -12,6 +13,7 @@ from skillgrove.cli import progress
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, absolute
 from skillgrove.cli.output import count, own_command, say, say_json
 from skillgrove.cli.starting import cache_for
+from skillgrove.cli.stores import both_named, is_typed
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import replacing
 
@@ -36,25 +38,25 @@ def backup(
         database: Read this PostgreSQL store, with no server.
         replace: Write over the file if it exists.
     """
-    file = file.expanduser()
+    if str(file := file.expanduser()) == "-":
+        raise SkillgroveError("invalid_request", "A backup is not written to standard output.", "Name a file.")
     if file.exists() and not (replace and file.is_file()):
         hint = "Add --replace to write over it." if file.is_file() else "Name a file, such as skillgrove.backup."
         raise SkillgroveError("already_exists", f"{file} exists already.", hint)
-    if server.url and (data_dir or database):
-        hint = "Give only one of them, counting SKILLGROVE_URL, SKILLGROVE_DATA_DIR and SKILLGROVE_DATABASE."
-        raise SkillgroveError("invalid_request", "Both a server and a store are named, and they may differ.", hint)
-    if data_dir or database:
-        _back_up_directly(file, absolute(data_dir) or cache_for(database or ""), database or None)
+    if server.url and (data_dir or database) and is_typed("--url") == is_typed("--data-dir", "--database"):
+        raise both_named()
+    if (data_dir or database) and not is_typed("--url"):
+        database = _meant(database)
+        folder = absolute(data_dir) or cache_for(database or "")
+        _back_up_directly(file, folder, database)
+        source = _described(folder, database)
     else:
-        from skillgrove.client.backups import BackupClient
-
-        with BackupClient(server.url, server.token) as client:
-            _write(file, client.backup())
+        source = _back_up_server(file, server)
     if json:
         return say_json({"file": str(file), "bytes": file.stat().st_size})
     from rich.filesize import decimal
 
-    return say(("Backed up", "green"), f" to {file} ({decimal(file.stat().st_size)}).")
+    return say(("Backed up", "green"), f" {source} to {file} ({decimal(file.stat().st_size)}).")
 
 
 def restore(
@@ -72,7 +74,7 @@ def restore(
         file: A backup, from either kind of store.
         data_dir: The folder for a SQLite store. By default, the one that a plain `skillgrove serve` uses.
         database: A postgresql:// URL of an empty database.
-        check: Only verify the backup.
+        check: Only verify the backup, in the folder for temporary files.
     """
     from skillgrove.registry import backups
     from skillgrove.server.service import default_data_dir
@@ -80,12 +82,13 @@ def restore(
 
     if not (file := file.expanduser()).is_file():
         raise SkillgroveError("not_found", f"There is no file at {file}.", "Give a file that `backup` wrote.")
+    database = _meant(database)
     folder = absolute(data_dir) or (cache_for(database) if database else default_data_dir([]))
-    with progress.share("Restoring") as advance:
+    with progress.share("Checking" if check else "Restoring") as advance:
         if check:
             counts = backups.check(file, advance)
         else:
-            with closing(Database(folder, database or None, migrate=False)) as target:
+            with closing(Database(folder, database, migrate=False)) as target:
                 counts = backups.restore(file, target, advance)
     if json:
         return say_json({**counts, "restored": not check})
@@ -93,9 +96,29 @@ def restore(
     held = ", ".join(count(number, noun) for noun, number in nouns.items() if isinstance(number, int))
     say(("The backup holds" if check else "Restored", "green"), f" {held}. Every checksum matches.")
     if not check:
+        say(f"That is now {_described(folder, database)}. Tokens work as they did when the backup was taken.")
         where = "--database URL" if database else f"--data-dir {shlex.quote(str(folder))}"
-        say(f"Tokens work as they did when it was taken. Serve it with: {own_command()} serve {where}")
+        unset = "" if database or not os.environ.get("SKILLGROVE_DATABASE") else ", with SKILLGROVE_DATABASE unset"
+        say(f"To serve it{unset}: {own_command()} serve {where}")
     return None
+
+
+def _meant(database: str | None) -> str | None:
+    """While a store is moved, SKILLGROVE_DATABASE names one end, and --data-dir alone the other."""
+    return None if is_typed("--data-dir") and not is_typed("--database") else database or None
+
+
+def _described(folder: Path, database: str | None) -> str:
+    return "the PostgreSQL store" if database else f"the SQLite store in {folder}"
+
+
+def _back_up_server(file: Path, server: Server) -> str:
+    """Returns its URL."""
+    from skillgrove.client.backups import BackupClient
+
+    with BackupClient(server.url, server.token) as client, progress.share(f"Backing up {client.url}"):
+        _write(file, client.backup())
+    return client.url
 
 
 def _back_up_directly(file: Path, folder: Path, url: str | None) -> None:

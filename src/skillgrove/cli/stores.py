@@ -1,5 +1,6 @@
 """For commands that ask a server if there is one, and otherwise work on this machine's own store."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,12 +34,30 @@ class Store:
 LAST_STORE = Store()
 
 
+def is_typed(*options: str) -> bool:
+    """Whether one is on the command line. It then outranks variables, which are often set for `serve`."""
+    return any(word.partition("=")[0] in options for word in sys.argv)
+
+
+def names_store(store: Store) -> bool:
+    """Whether the command is to work on a store, whatever server there may be."""
+    is_store_typed = is_typed("--local", "--mcp-config", "--data-dir", "--database")
+    if is_store_typed and is_typed("--url"):
+        raise both_named()
+    return is_store_typed or (store != LAST_STORE and not is_typed("--url"))
+
+
+def both_named() -> SkillgroveError:
+    hint = "Give only one of them on the command line, which outranks SKILLGROVE_URL and the other variables."
+    return SkillgroveError("invalid_request", "Both a server and a store are named, and they may differ.", hint)
+
+
 @contextmanager
 def server_or_store(
     server: Server, store: Store, *, tools: bool, check: bool = False
 ) -> "Iterator[Client | LocalAdmin]":
     """With `tools`, only runs that had upstreams count. With `check`, the upstreams of a named file are asked now."""
-    if store == LAST_STORE and (server.url or _has_server(server)):
+    if not names_store(store) and (server.url or _has_server(server)):
         try:
             with server.client() as client:
                 yield client

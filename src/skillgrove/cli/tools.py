@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from skillgrove import api
 from skillgrove.cli.options import DEFAULT_SERVER, Json, Server
 from skillgrove.cli.output import count, own_command, say, say_diff, say_json, table
-from skillgrove.cli.stores import LAST_STORE, Store, server_or_store
+from skillgrove.cli.stores import LAST_STORE, Store, names_store, server_or_store
 from skillgrove.errors import SkillgroveError
 
 _MOST_SPELT = 100
@@ -141,5 +141,7 @@ def _limits(model: api.Model) -> str:
 
 
 def _place(server: Server, store: Store) -> list[str]:
-    options = {"--url": server.url, "--mcp-config": store.mcp_config, "--data-dir": store.data_dir}
-    return [word for name, value in options.items() if value for word in (name, str(value))] + ["--local"] * store.local
+    if not names_store(store):
+        return ["--url", server.url] if server.url else []
+    options = {"--mcp-config": store.mcp_config, "--data-dir": store.data_dir}
+    return [word for name, value in options.items() if value for word in (name, str(value))] or ["--local"]
