@@ -8,7 +8,7 @@ import pytest
 
 from postgres_kit import run_sql
 from support import eventually, write_skill
-from upstream_kit import tool
+from upstream_kit import Upstreams, tool
 
 pytestmark = pytest.mark.own_store
 
@@ -57,6 +57,20 @@ def test_every_kind_of_change_reaches_the_other_replica(postgres, replica, upstr
 
     one.request("DELETE", f"/v1/tokens/{made['id']}")
     eventually(lambda: other.get("/v1/me", token=made["token"]).status == 401)
+
+
+def test_a_change_can_be_approved_while_another_replica_is_offered_the_old_tool(postgres, replica, upstreams, tmp_path):
+    shop, url = upstreams.add("shop", tool("echo")), postgres.create()
+    upgraded = replica(url, "--mcp-config", upstreams.file)
+    assert upgraded.found("select:shop__echo")
+    shop.offer(tool("echo", "Changed."), tool("new"))
+    upgraded.event("tools_withheld")
+    (tmp_path / "old").mkdir()
+    (old := Upstreams(tmp_path / "old")).add("shop", tool("echo"))
+    behind = replica(url, "--mcp-config", old.file)
+    eventually(lambda: behind.upstream("shop")["state"] == "ready")
+    approved = upgraded.request("POST", "/v1/upstreams/approvals", {"tools": ["shop"]}).json["data"]
+    assert [change["name"] for change in approved] == upgraded.found("server:shop") == ["shop__echo", "shop__new"]
 
 
 def test_changes_arrive_without_a_notification_and_after_a_reconnect(postgres, replica):
@@ -157,6 +171,8 @@ def test_a_newer_database_is_refused_untouched_and_an_older_replica_stands_down(
 def test_a_wrong_database_is_named_without_its_password(postgres, machine):
     host, foreign = f"127.0.0.1:{postgres.port}", postgres.create()
     run_sql(foreign, "CREATE TABLE alembic_version AS SELECT 'ae1027a6acf' AS version_num")
+    run_sql(numbered := postgres.create(), "CREATE TABLE alembic_version AS SELECT '0003' AS version_num")
+    run_sql(crowded := postgres.create(), "CREATE TABLE users (id int); CREATE ROLE visitor LOGIN")
     latin = postgres.create("ENCODING LATIN1 LOCALE_PROVIDER libc TEMPLATE template0")
     for url, message in {
         f"postgres://keeper:walrus@{host}/absent": '"absent" does not exist',
@@ -166,6 +182,11 @@ def test_a_wrong_database_is_named_without_its_password(postgres, machine):
         f"postgresql://keeper:wal%rus@{host}/postgres": "%25",
         f"mysql://keeper:walrus@{host}/postgres": "not a postgresql:// URL",
         foreign: "another program's",
+        numbered: "another program's",
+        crowded: "a database of its own",
+        crowded.replace("keeper", "visitor"): "USAGE and CREATE",
+        f"{crowded}?options=-csearch_path%3Dabsent": "Make one",
+        f"{crowded}?currentSchema=grove": "search_path%3D",
         latin: "not UTF8",
     }.items():
         done = machine.run("serve", "--port", 0, "--database", url)

@@ -152,7 +152,7 @@ def test_http_transports(one, entry, sse):
 
 
 def test_our_own_keys(one):
-    own = {"allow": "get_*, put", "deny": ["mcp__it__get_key"], "excludeTools": ["put"], "direct": True}
+    own = {"allow": "get_*, put", "deny": ["mcp__it__Get_Key"], "excludeTools": ["put"], "direct": True}
     more = {"read_only": "get_*", "on_change": "accept", "max_concurrent_calls": 2, "description": "Some\n text"}
     entry = one({"command": "x", "timeout": 30_000, "alwaysAllow": [], "dev": {}, "directory": "."} | own | more)
     assert list(filter(entry.permits, ["get_a", "get_key", "put", "other"])) == ["get_a"]

@@ -47,7 +47,7 @@ class Entry:
     """Values that might be credentials. They are masked in our own messages."""
 
     def permits(self, tool: str) -> bool:
-        return matches(tool, self.allow) and not matches(tool, self.deny)
+        return matches(tool, self.allow) and not denies(tool, self.deny)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,3 +67,8 @@ class Config:
 
 def matches(tool: str, patterns: tuple[str, ...]) -> bool:
     return any(tool == pattern or fnmatchcase(tool, pattern) for pattern in patterns)
+
+
+def denies(tool: str, patterns: tuple[str, ...]) -> bool:
+    """In any letter case, since a slip in it would expose the tool."""
+    return matches(tool, patterns) or matches(tool.lower(), tuple(map(str.lower, patterns)))

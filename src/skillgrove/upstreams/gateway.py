@@ -25,7 +25,7 @@ from skillgrove.upstreams.config.reading import read_config
 from skillgrove.upstreams.definitions import read_definitions
 from skillgrove.upstreams.entries import Config, Entry, OnChange, Stdio
 from skillgrove.upstreams.link import Listing
-from skillgrove.upstreams.pinning import Change, Pinner, pins_for, set_name
+from skillgrove.upstreams.pinning import Change, InUse, Pinner, pins_for, set_name
 from skillgrove.upstreams.toolbox import Server, Toolbox, server_of
 from skillgrove.upstreams.upstream import Upstream
 
@@ -141,8 +141,13 @@ class Gateway:
                     if any(tool.withheld for tool in server.tools.values()):
                         self._upstreams[prefix].observe_again()
 
-    def _pin_sets(self) -> list[str]:
-        return [set_name(upstream.prefix, self._policy(upstream.entry)) for upstream in [*self._upstreams.values()]]
+    def _pin_sets(self) -> InUse:
+        withheld = {
+            prefix: {name: tool.definition for name, tool in server.tools.items() if tool.withheld}
+            for prefix, server in self.toolbox.servers.items()
+        }
+        upstreams = self._upstreams.copy().items()
+        return {set_name(prefix, self._policy(each.entry)): withheld.get(prefix, {}) for prefix, each in upstreams}
 
     def _configure(self, config: Config, *, start: bool = True) -> None:
         prefixes = names.prefixes(entry.name for entry in config.entries)

@@ -6,7 +6,7 @@ from skillgrove import api
 from skillgrove.files import FollowedFile
 from skillgrove.packages.findings import excerpt
 from skillgrove.storage.tool_pins import Definition
-from skillgrove.upstreams.entries import Config, Entry, OnChange, Skipped, Stdio, matches
+from skillgrove.upstreams.entries import Config, Entry, OnChange, Skipped, Stdio, denies, matches
 from skillgrove.upstreams.toolbox import Toolbox
 from skillgrove.upstreams.upstream import Upstream
 
@@ -34,7 +34,7 @@ def unmatched(entry: Entry, listed: Mapping[str, Definition]) -> list[str]:
         f"{excerpt(pattern)} in `{key}` matches none of its tools."
         for key, patterns in lists.items()
         for pattern in patterns
-        if pattern != "*" and not any(matches(tool, (pattern,)) for tool in tools)
+        if pattern != "*" and not any((denies if key == "deny" else matches)(tool, (pattern,)) for tool in tools)
     ]
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -19,6 +19,9 @@ from skillgrove.upstreams.entries import OnChange
 
 _ACCEPTED_SHOWN_SECONDS = 30 * 24 * 60 * 60
 _SHORTEST_DIGEST = 8
+
+InUse = Mapping[str, Mapping[str, Definition]]
+"""The sets of pins that a process uses, each with the definitions that it withholds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +97,7 @@ class Pinner:
                 tool_pins.advance(connection)
         return Sighting(offered, after, withheld, accepted)
 
-    def changes(self, actor: Actor, sets: Collection[str]) -> list[Change]:
+    def changes(self, actor: Actor, sets: InUse) -> list[Change]:
         """What waits for approval, and what was lately accepted without it."""
         policy.require(actor, "admin")
         since = time.time() - _ACCEPTED_SHOWN_SECONDS
@@ -102,7 +105,7 @@ class Pinner:
             c for c in _offered(self.load(), sets) if c.pin.pending or (c.pin.accepted and c.pin.changed_at > since)
         ]
 
-    def approve(self, actor: Actor, wanted: Sequence[str], reason: str | None, sets: Collection[str]) -> list[Change]:
+    def approve(self, actor: Actor, wanted: Sequence[str], reason: str | None, sets: InUse) -> list[Change]:
         """Each of `wanted` is a name, `NAME@DIGEST` or a pattern. All are approved, or none."""
         with writing(self._database, actor, "admin") as (connection, actor):
             waiting = [change for change in _offered(tool_pins.load(connection), sets) if change.pin.pending]
@@ -136,8 +139,13 @@ def _seen(pin: Pin, new: Definition, on_change: OnChange, now: int) -> Pin:
     return replace(pin, offered=True) if is_known else Pin(approved=pin.approved, pending=new, changed_at=now)
 
 
-def _offered(pins: Mapping[str, Pins], sets: Collection[str]) -> list[Change]:
-    every = (Change(name, own, pin) for own in sets for name, pin in pins.get(own, {}).items())
+def _offered(pins: Mapping[str, Pins], sets: InUse) -> list[Change]:
+    """What this process withholds waits, even if a replica that is offered something else had the last word."""
+    every = (
+        Change(name, own, _seen(pin, withheld[name], "approve", pin.changed_at) if name in withheld else pin)
+        for own, withheld in sets.items()
+        for name, pin in pins.get(own, {}).items()
+    )
     return sorted((change for change in every if change.pin.offered), key=lambda change: change.name)
 
 

@@ -29,15 +29,14 @@ def probe(entries: Sequence[Entry], limits: Limits) -> dict[str, Probe]:
 
 
 async def _probe(entry: Entry, limits: Limits) -> Probe:
-    seconds, output = entry.start_seconds or limits.max_start_seconds, str
+    seconds, link = entry.start_seconds or limits.max_start_seconds, None
     try:
         with anyio.move_on_after(seconds):
             async with open_link(entry, limits) as link:
-                output = link.output  # type: ignore[assignment]
                 await link.negotiate()
                 listing = await link.list_tools()
                 return Probe([tool for tool in listing.tools if isinstance(tool, dict)], listing.instructions, None)
-        raise slow_start(seconds, output())
+        raise slow_start(seconds, link.output() if link else "")
     except Exception as error:  # noqa: BLE001 (It is reported.)
         failure = explain(error)
         return Probe([], "", SkillgroveError(failure.code, for_admins(failure, Masker(entry)), failure.hint))
