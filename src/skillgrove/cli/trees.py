@@ -1,27 +1,21 @@
 """`skillgrove tree`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from skillgrove import api
 from skillgrove.cli.findings import as_json, show_findings
 from skillgrove.cli.options import DEFAULT_SERVER, Json, ReadingLimits, Server, Visibility
-from skillgrove.cli.output import count, say, say_diff, say_json, table
+from skillgrove.cli.output import say, say_diff, say_json, table
+from skillgrove.cli.tree_output import show_changes, show_published, show_refusal, show_tree, visibility
 from skillgrove.errors import SkillgroveError
 from skillgrove.graphs.shapes import Plan
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import PackageRefusedError
 
 DryRun = Annotated[bool, Parameter(help="Say what would change, and change nothing.")]
-_TOOL_STATES = {
-    "changed": "changed since it was pinned",
-    "withheld": "changed, and withheld",
-    "gone": "no longer served",
-}
 
 
 def push(
@@ -41,9 +35,7 @@ def push(
     """
     from skillgrove.graphs.reading import read_tree
 
-    limits = limits or PackageLimits()
-    with file.expanduser().open("rb") as opened:
-        content = opened.read(limits.max_tree_bytes + 1)
+    content = _read(file, limits := limits or PackageLimits())
     try:
         # With a name, even a faulty file is sent, since only the server can add its unknown skills to the list.
         if (reading := read_tree(content, file.name, limits)).name is None:
@@ -51,21 +43,10 @@ def push(
         with server.client() as client:
             pushed = client.push_tree(reading.name, content, public, dry_run=dry_run)
     except PackageRefusedError as refusal:
-        findings = as_json(replace(finding, file=file.name) for finding in refusal.findings)
-        errors = count(sum(finding["severity"] == "error" for finding in findings), "error")
-        if json:
-            say_json(
-                {
-                    "error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint},
-                    "findings": findings,
-                }
-            )
-        else:
-            show_findings(str(file.parent), findings, err=True)
-            say(("error: ", "bold red"), f"The tree was not pushed: {errors}.", err=True)
+        show_refusal(refusal, file, json=json)
         return 1
     pushed["findings"] = [{**finding, "file": file.name} for finding in pushed["findings"]]
-    _published(pushed, str(file.parent), json=json)
+    show_published(pushed, str(file.parent), json=json)
     return 0
 
 
@@ -79,7 +60,7 @@ def update(
         nodes: Move only these. By default, all but those whose file names a revision.
     """
     with server.client() as client:
-        _published(client.update_tree(name, nodes, dry_run=dry_run), None, json=json)
+        show_published(client.update_tree(name, nodes, dry_run=dry_run), None, json=json)
         held = [] if json or nodes else [pin for pin in client.tree(name)["pins"] if pin["held"] and pin["outdated"]]
     for pin in held:
         say(f"  {pin['node']} stays at {pin['skill']}@{pin['version']}, as its file says. Name the node to move it.")
@@ -96,7 +77,7 @@ def rollback(name: str, revision: int | None = None, /, *, json: Json = False, s
 
     name, number = split_revision(name)
     with server.client() as client:
-        _published(client.roll_back_tree(name, revision or number), None, json=json)
+        show_published(client.roll_back_tree(name, revision or number), None, json=json)
 
 
 def list_trees(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
@@ -105,7 +86,7 @@ def list_trees(*, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
         trees = client.trees()
     if json:
         return say_json({"trees": trees})
-    rows = [(t["name"], t["version"], _visibility(t["public"]), t["description"]) for t in trees]
+    rows = [(t["name"], t["version"], visibility(t["public"]), t["description"]) for t in trees]
     return table(rows, empty="The server has no trees.")
 
 
@@ -122,20 +103,7 @@ def show(name: str, /, *, yaml: bool = False, json: Json = False, server: Server
         return say_json(tree)
     if yaml:
         return say(tree["yaml"].rstrip("\n"))
-    origin = ", from a served folder" if tree["from_folder"] else f", owned by {tree['owner']}" if tree["owner"] else ""
-    say((f"{tree['name']}@{tree['version']}", "bold"), f"  {_visibility(tree['public'])}{origin}")
-    say(tree["description"], "\n" * bool(tree["description"]))
-    rows = []
-    for pin in tree["pins"]:
-        remarks = [f"outdated: the newest is {pin['newest']}"] * pin["outdated"] + [pin["status"]] * (
-            pin["status"] != "active"
-        )
-        rows.append((f"  {pin['node']}", f"{pin['skill']}@{pin['version']}", "; ".join(remarks)))
-        rows += [("", f"  {tool['name']}", _TOOL_STATES.get(tool["state"], "")) for tool in pin["tools"]]
-        rows += [("", f"  {tool}", "declared, but not in the tree") for tool in pin["unresolved"]]
-    table(rows, clip=False)
-    say(("\nRevisions", "bold"))
-    return table([(f"  {r['version']}", r["created_at"], r["author"] or "") for r in tree["revisions"]])
+    return show_tree(tree)
 
 
 def plan(
@@ -159,8 +127,8 @@ def plan(
 
     found: Plan
     if "." in name or os.sep in name:  # No tree's name has either.
-        file = Path(name).expanduser()
-        reading = read_tree(file.read_bytes(), file.name, limits or PackageLimits())
+        file, limits = Path(name), limits or PackageLimits()
+        reading = read_tree(_read(file, limits), file.name, limits)
         if reading.tree is None:
             show_findings(str(file.parent), as_json(reading.findings[:200]), err=True)
             raise SkillgroveError("invalid_tree", f"{file} has errors.", "Correct them, and run this again.")
@@ -190,7 +158,7 @@ def diff(
     if json:
         return say_json(found)
     say((f"{name}: revision {found['old']} to {found['new']}", "bold"))
-    _changes(found)
+    show_changes(found)
     return say_diff(found["diff"])
 
 
@@ -211,7 +179,7 @@ def access(
     """
     with server.client() as client:
         after = client.set_tree_access(name, public, owner)
-    say_json(after) if json else say(f"{name} is {_visibility(after['public'])}, and owned by {after['owner']}.")
+    say_json(after) if json else say(f"{name} is {visibility(after['public'])}, and owned by {after['owner']}.")
 
 
 def remove(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER) -> None:
@@ -225,35 +193,7 @@ def remove(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER)
     say_json(after) if json else say(f"{name} is no longer served.")
 
 
-def _published(tree: api.TreePublished, folder: str | None, *, json: bool) -> None:
-    if json:
-        return say_json(tree)
-    if folder is None:  # There is no file for a line to be in.
-        for finding in tree["findings"]:
-            say(("warning: ", "yellow"), f"{finding['message']} {finding['fix']}")
-    else:
-        show_findings(folder, tree["findings"])
-    if tree["changed"] and not tree["created"]:
-        say((f"{tree['name']} would get a new revision.", "bold"), " Nothing was changed.")
-    else:
-        outcome = ("Published", "bold green") if tree["created"] else ("Unchanged:", "bold")
-        say(outcome, f" {tree['name']}@{tree['version']}, {_visibility(tree['public'])}")
-    return _changes(tree)
-
-
-def _changes(changes: api.TreeChanges) -> None:
-    table(
-        [(f"  {p['node']}", " -> ".join(filter(None, (p["old"], p["new"] or "removed")))) for p in changes["pins"]],
-        clip=False,
-    )
-    for label, names in (
-        ("added", changes["tools_added"]),
-        ("removed", changes["tools_removed"]),
-        ("changed", changes["tools_changed"]),
-    ):
-        if names:
-            say((f"  Tools {label}: ", "yellow"), ", ".join(names))
-
-
-def _visibility(public: bool) -> str:
-    return "public" if public else "private"
+def _read(file: Path, limits: PackageLimits) -> bytes:
+    """Enough to tell that it is over the limit."""
+    with file.expanduser().open("rb") as opened:
+        return opened.read(limits.max_tree_bytes + 1)
