@@ -13,7 +13,7 @@ from skillgrove.client.edge.cache import CatalogCache
 from skillgrove.client.edge.loading import Basis
 from skillgrove.client.edge.source import EdgeSource
 from skillgrove.limits import Limits
-from skillgrove.server.answers import MAX_QUESTION_BYTES
+from skillgrove.server.answers import MAX_QUESTION_BYTES, is_short
 from skillgrove.server.bodies import read_body
 from skillgrove.server.caller import caller_of
 from skillgrove.server.mcp.exchange import Exchange, send_reply
@@ -48,8 +48,8 @@ class EdgeEndpoint:
         if source.refusal:
             raise source.refusal
         if question and not source.has_relayed and answer.status == 200 and (result := result_in(answer.body)):
-            is_short = sum(map(len, filter(None, question.key))) <= MAX_QUESTION_BYTES
-            if is_short and _weight(fresh := _Kept(result, source.reader.basis)) <= self._results.maxsize:
+            fresh = _Kept(result, source.reader.basis)
+            if is_short(question.key) and _weight(fresh) <= self._results.maxsize:
                 self._results[key] = fresh
         return await answer.send(send)
 
