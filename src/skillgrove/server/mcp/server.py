@@ -1,6 +1,7 @@
 """The MCP server, whatever the transport and the source. Each handler parses, asks the source, and renders."""
 
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from typing import Any, NoReturn
 
 import mcp_types as types
@@ -13,10 +14,10 @@ from skillgrove.delivery.cursors import invalid_cursor
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.mcp import tools
 from skillgrove.server.mcp.source import Context, Source, VerbatimError, is_modern
+from skillgrove.server.problems import STATUSES
 
 Listen = Callable[[Context, types.SubscriptionsListenRequestParams], Awaitable[types.SubscriptionsListenResult]]
 _Paged = types.PaginatedRequestParams | None
-_NOT_THE_CALLERS_FAULT = ("store_failed", "catalog_unavailable")
 _LEGACY_RESOURCE_NOT_FOUND = -32002
 _NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 _INFO: dict[str, Any] = {"name": "skillgrove", "title": "Skillgrove", "version": __version__}
@@ -100,11 +101,9 @@ def _one_page(params: _Paged) -> None:
 
 
 def _protocol_error(error: SkillgroveError, ctx: Context) -> MCPError:
-    code = types.INTERNAL_ERROR if error.code in _NOT_THE_CALLERS_FAULT else types.INVALID_PARAMS
-    data = {"code": error.code}
-    if ctx.params and "uri" in ctx.params:
-        data["uri"] = ctx.params["uri"]
-        is_legacy_read = ctx.method == "resources/read" and not is_modern(ctx)
-        if is_legacy_read and code == types.INVALID_PARAMS:
-            code = _LEGACY_RESOURCE_NOT_FOUND
+    status = STATUSES.get(error.code)
+    code = types.INTERNAL_ERROR if status == HTTPStatus.SERVICE_UNAVAILABLE else types.INVALID_PARAMS
+    if ctx.method == "resources/read" and not is_modern(ctx) and status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+        code = _LEGACY_RESOURCE_NOT_FOUND
+    data = {"code": error.code} | ({"uri": ctx.params["uri"]} if ctx.params and "uri" in ctx.params else {})
     return MCPError(code, f"{error.message.removesuffix('.')}. {error.hint}", data)
