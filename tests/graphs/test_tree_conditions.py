@@ -106,3 +106,8 @@ def test_the_conditions_of_one_request_share_a_budget():
 def test_the_library_loads_only_when_a_condition_is_met():
     program = "import sys, skillgrove.graphs.reading, skillgrove.graphs.graph; print(*sys.modules)"
     assert "cel_expr_python" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+
+def test_a_bad_escape_before_a_wide_character_is_an_ordinary_fault():
+    with pytest.raises(ConditionError, match="Illegal escape"):
+        compile_condition("output.folder == 'C:\\Übung'")

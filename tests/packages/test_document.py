@@ -288,3 +288,24 @@ def test_model_invocation_is_disabled_however_true_is_spelt(value):
 )
 def test_code_fences_end_as_in_commonmark(text, prose):
     assert "".join(found[0] for found in in_prose(re.compile("[abc]"), text)) == prose
+
+
+@pytest.mark.parametrize("spare", ["---\n", "---\n\n", "\n---\n--- \n"])
+def test_a_doubled_opening_loses_no_field(spare):
+    reading = read_text(spare + CLEAN)
+    assert reading.document.text == CLEAN
+    assert codes(reading) == [("frontmatter_not_first", spare.count("\n") + 1)]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "disable_model_invocation: true\n",
+        "User-Invocable: false\n",
+        "metadata:\n\xa0\xa0surfaces: agent\n",
+        "metadata:\n  surfaces:agent\n",
+        "metadata:\n  userInvocable: 'false'\n",
+    ],
+)
+def test_a_restriction_that_does_not_apply_is_reported(extra):
+    assert codes(read_text(skill_text("demo", extra=extra))) == [("field_ignored", 3 + extra.count("\n"))]

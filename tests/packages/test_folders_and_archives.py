@@ -184,3 +184,9 @@ def test_linked_roots_and_skills_are_followed_once(tmp_path):
     (tmp_path / "link").symlink_to("root")
     assert found(tmp_path / "link", tmp_path / "root") == ["linked", "real"]
     assert sorted(map(os.path.basename, discover([str(tmp_path / "root")]).passed_over)) == ["dead", "up"]
+
+
+def test_a_link_cannot_give_one_path_two_contents():
+    files = {"SKILL.md": skill_text("demo"), "real/a.txt": "one", "link/a.txt": "two", "link": "real"}
+    reading = read_archive(zipped(files, {"link": 0o120777}))
+    assert (reading.package, [found.message for found in reading.findings]) == (None, ["'link/a.txt' is there twice."])

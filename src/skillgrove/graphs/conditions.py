@@ -13,6 +13,8 @@ __all__ = ["Condition", "ConditionError", "Evaluator", "compile_condition"]
 
 # The library plans an expression when it is first evaluated, and does not promise that threads may share one.
 _LOCK = threading.Lock()
+# A report can quote half of a character, and the library then fails to decode its own report.
+_FAILURES = RuntimeError, UnicodeDecodeError
 _MISSING_KEY = re.compile(r'Key not found in map : "?(.*?)"?$', re.DOTALL)
 
 
@@ -33,8 +35,8 @@ def compile_condition(text: str) -> Condition:
         with _LOCK:
             program = environment.compile(text)
             kind = program.return_type()
-    except RuntimeError as error:
-        raise _explained(str(error)) from error
+    except _FAILURES as error:
+        raise _explained(_report(error)) from error
     if kind not in (cel.Type.BOOL, cel.Type.DYN):
         problem = f"its result is of type {kind.name().lower()[:80]}, not true or false"
         raise ConditionError(problem, "Compare it with something, as in `output.count > 0`.")
@@ -61,8 +63,8 @@ class Evaluator:
                 result = condition.program.eval(data=data)
                 kind = result.type()
                 value = result.value() if kind in (cel.Type.BOOL, cel.Type.ERROR) else None
-        except RuntimeError as error:
-            kind, value = cel.Type.ERROR, str(error)
+        except _FAILURES as error:
+            kind, value = cel.Type.ERROR, _report(error)
         if kind == cel.Type.BOOL:
             return bool(value)
         if kind != cel.Type.ERROR:
@@ -80,6 +82,10 @@ def _library() -> tuple[Any, Any]:
     from cel_expr_python import cel  # type: ignore[import-untyped]
 
     return cel, cel.NewEnv(variables={"output": cel.Type.DYN})
+
+
+def _report(error: Exception) -> str:
+    return error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
 
 
 def _explained(report: str) -> ConditionError:

@@ -3,7 +3,7 @@
 import re
 
 from skillgrove.graphs.model import Edge, Node, Tree
-from skillgrove.packages.frontmatter import quote
+from skillgrove.packages.yaml12 import quote
 
 # The words are those that some YAML parser would not take for text.
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[A-Za-z][\w.@*/-]*", re.ASCII)

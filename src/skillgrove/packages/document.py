@@ -7,8 +7,9 @@ from typing import Any
 from skillgrove.limits import PackageLimits
 from skillgrove.packages import descriptions, layout, names, paths
 from skillgrove.packages.findings import SKILL_FILE, Finding, RefusalError, excerpt, repair
-from skillgrove.packages.frontmatter import Frontmatter, quote
+from skillgrove.packages.frontmatter import Frontmatter
 from skillgrove.packages.traits import Traits, read_traits
+from skillgrove.packages.yaml12 import quote
 
 # In double quotes, with a drive letter and a lone backslash: `"C:\temp\new"`.
 _WINDOWS_PATH = re.compile(r'(?="[^"]*"$).*(?<!\w)[A-Z]:\\\w.*')

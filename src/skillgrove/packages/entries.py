@@ -123,18 +123,22 @@ def _dead_link(link: Entry) -> Finding:
 
 
 def _collisions(files: Iterable[str]) -> list[Finding]:
-    """Pairs of files or folders that would be one on a disk that ignores case."""
+    """Pairs of files or folders that would be one on a disk that ignores case, or that a link has made one."""
     seen: dict[str, str] = {}
     clashes: dict[str, str] = {}
     for path in files:
         for spelling in (*(parent + "/" for parent in paths.parents(path)), path):
-            first = seen.setdefault(spelling.rstrip("/").casefold(), spelling)
-            if first != spelling:
-                clashes[spelling] = first
+            key = spelling.rstrip("/").casefold()
+            if key in seen and (seen[key] != spelling or spelling == path):
+                clashes[spelling] = seen[key]
                 break
+            seen[key] = spelling
     return [_collision(first, second) for second, first in clashes.items()]
 
 
 def _collision(first: str, second: str) -> Finding:
-    message = f"{excerpt(second, 200)} and {excerpt(first, 200)} have the same name when case is ignored."
+    clash = (
+        "is there twice" if first == second else f"and {excerpt(first, 200)} have the same name when case is ignored"
+    )
+    message = f"{excerpt(second, 200)} {clash}."
     return Finding("path_collision", "error", second, 1, message, "Rename or remove one of them.")

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import Finding, RefusalError, repair
-from skillgrove.packages.frontmatter import check_size
+from skillgrove.packages.mending import check_size
 from skillgrove.packages.text import decode, in_prose, line_at, unix_lines
 
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _OWN_FIELD = re.compile(r"^(?:name|description):", re.MULTILINE)
 _ANY_FIELD = re.compile(r"[\w-]+:")
 _BENT_FENCE = re.compile(r"[\s\ufeff\u200b]*+[-\u2013\u2014]++[\s\u200b]*?(?:#.*)?\n(?=[\w-]+:)")
+_SPARE_FENCES = re.compile(r"(?:\s*+---[ \t]*+\n)+\s*+(?=---[ \t]*\n[\w-]+:)")
 _STRAY_FIELD = re.compile(r"(?:(?![ \t]*(?:```|~~~|#)).*\n){0,8}?[ \t]*(?=(?:name|description):)")
 _CONFLICT_MARKER = re.compile(r"^<{7} ", re.MULTILINE)
 _LATE_HEADER_WINDOW = 4096
@@ -35,6 +36,7 @@ class Layout:
 def split(raw: bytes, limits: PackageLimits, findings: list[Finding]) -> Layout:
     text = _clean_text(raw, findings)
     _refuse_merge_conflict(text)
+    text = _without_spare_fences(text)
     opening = _opening_fence(text)
     if opening is None:
         return _without_opening(text, limits, findings)
@@ -65,6 +67,15 @@ def has_frontmatter(raw: bytes) -> bool:
     """Only the first `PEEK_BYTES` count."""
     text = unix_lines(raw[:PEEK_BYTES].decode("utf-8-sig", "replace"))
     return bool(_opening_fence(text) or _STRAY_FIELD.match(text))
+
+
+def _without_spare_fences(text: str) -> str:
+    """A doubled `---` would make an empty header, and prose of the real one. Blank lines keep the numbering."""
+    spare = _SPARE_FENCES.match(text, 0, _LATE_HEADER_WINDOW)
+    closing = spare and _FENCE.search(text, spare.end() + 1)
+    if spare and closing and _OWN_FIELD.search(text, spare.end(), closing.start()):
+        return "\n" * spare[0].count("\n") + text[spare.end() :]
+    return text
 
 
 def _without_opening(text: str, limits: PackageLimits, findings: list[Finding]) -> Layout:

@@ -19,6 +19,7 @@ _WORD = re.compile(r"""(?:[^\s,\[\]"'(]++|\([^)]*+\)?)++""")
 _PAIR = re.compile(r"""\s*["']?([\w.-]{1,64})["']?\s*[:=]\s*["']?([^\s,"'{}]{1,256})["']?\s*,?""")
 _MENTION = re.compile(r"mcp__(?<![\w-]mcp__)[A-Za-z0-9_-]{1,192}+(?:(?<=_)\*)?")
 _MOST_MENTIONS = 500
+_RESTRICTIONS = {key.replace("-", ""): key for key in ("surfaces", "disable-model-invocation", "user-invocable")}
 _SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -42,6 +43,7 @@ def mentioned_tools(frontmatter: dict[str, Any], body: str) -> tuple[str, ...]:
 
 def read_traits(header: Frontmatter, body: str, findings: list[Finding]) -> Traits:
     reader = _Reader(header, findings)
+    reader.report_near_misses()
     hint = header.fields.get("argument-hint")
     return Traits(
         surfaces=reader.surfaces(),
@@ -95,6 +97,20 @@ class _Reader:
                 return setting
             self._ignored(key, node, "It is neither true nor false.", f"{key}: {str(not default).lower()}")
         return default
+
+    def report_near_misses(self) -> None:
+        """A restriction under a misspelt key does not apply, and nothing else would show that."""
+        keys = list(self._fields.items())
+        if metadata := self._fields.get("metadata"):
+            keys += [(key, node) for key, (_, node) in (metadata.members or {}).items()]
+            if isinstance(metadata.value, str):  # With no space after their colons, its fields are one piece of text.
+                keys += [(key, metadata) for key in re.findall(r"(?<![\w-])[\w-]++:", metadata.value)]
+        for key, node in keys:
+            if (own := _RESTRICTIONS.get(re.sub(r"[\W_]", "", key.lower()), key)) != key:
+                message = f"{excerpt(key)} is not read as the field `{own}`, so it has no effect."
+                fix = f"If that is meant, write `{own}: ` with an ordinary space, and indent only with those."
+                line = self._header.line(node)
+                self._findings.append(Finding("field_ignored", "warning", SKILL_FILE, line, message, fix))
 
     def _places(self, key: str) -> Iterator[Node]:
         """The key's value at the top level, then under `metadata`."""

@@ -3,6 +3,7 @@
 libyaml parses the syntax. Typing is done here because PyYAML's is 1.1, where `yes` is true and `2026-05-06` a date.
 """
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 _SPELT_ONE_WAY = re.compile(r"true|false|0|[1-9]\d{0,14}", re.ASCII)
+_NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LARGEST_EXACT_INTEGER = 2**53  # JavaScript hosts round anything larger.
 
 
@@ -79,6 +81,11 @@ def parse(text: str, max_depth: int) -> Node | None:
     if len(roots) > 1:
         raise YamlError("invalid_yaml", "it holds more than one document", roots[1].start[0])
     return roots[0] if roots else None
+
+
+def quote(text: str) -> str:
+    """A YAML scalar that every parser reads as exactly `text`."""
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False))
 
 
 def _node(event: Any, events: Iterator[Any], depth: int, *, key: bool = False) -> Node:
