@@ -25,7 +25,7 @@ def replacing(path: Path, *, secret: bool = False, shared: bool = False) -> Iter
     It writes through any link, and keeps the file's mode unless it is `secret`. A new file is
     for its owner alone unless it is `shared`.
     """
-    path = path.resolve()
+    path = real(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     # The final `~` makes a watching server pass over the draft, as it does over editors' backups.
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix="~")
@@ -41,6 +41,11 @@ def replacing(path: Path, *, secret: bool = False, shared: bool = False) -> Iter
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def real(path: Path) -> Path:
+    """Before Python 3.13, `Path.resolve` raises RuntimeError for a link that leads to itself."""
+    return Path(os.path.realpath(path))
 
 
 def explained(error: OSError) -> SkillgroveError:

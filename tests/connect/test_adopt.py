@@ -172,6 +172,7 @@ async def test_skills_that_would_break_stay_and_links_keep_working(claude):
         write_skill(root, name)
     write_skill(claude.home / "dotfiles", "linked")
     (root / "linked").symlink_to("../../dotfiles/linked")
+    (root / "circular").symlink_to("circular")
     settings = {"permissions": {"deny": ["Skill(denied)"]}, "statusLine": {"command": "~/.claude/skills/in-hook/a.sh"}}
     files = {".claude/settings.json": json.dumps(settings), ".agents/.skill-lock.json": '{"skills": {"locked": {}}}'}
     write_files(claude.home, files | {".claude/skills/_shared/a": "", ".codex/skills/.keep": ""})
@@ -184,7 +185,7 @@ async def test_skills_that_would_break_stay_and_links_keep_working(claude):
     expected |= {"denied": "deny rule", "in-hook": "its path"}
     assert_reasons(report, "skills", expected | dict.fromkeys(["plain", "linked", "twin-a"]))
     assert fake_key() not in json.dumps(report)
-    assert {path.name for path in root.iterdir()} == {*expected, "_shared"}
+    assert {path.name for path in root.iterdir()} == {*expected, "_shared", "circular"}
     async with claude.connected() as session:
         served = {skill["name"] for skill in (await call(session, "list_skills"))["skills"]}
     assert served == {"plain", "linked", "twin-a"}

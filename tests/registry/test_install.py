@@ -251,3 +251,22 @@ async def test_over_stdio_a_download_is_a_verified_folder(machine, tmp_path):
             (folder / "output.csv").write_text("a script's work")
         await call(client, "load_skill", name="demo", download=True)
         assert (folder / "output.csv").exists()
+
+
+def test_a_link_that_leads_to_itself_is_a_message(registry, install, name, tmp_path):
+    registry.push(name)
+    (tmp_path / ".agents").symlink_to(".agents")
+    assert install(name, expect=1) == ["failed"]
+
+
+def test_a_fault_in_the_lock_file_is_given_by_line(machine):
+    write_files(machine.home, {"skillgrove.lock": '{\n  "format": 1\n  "skills": []\n}'})
+    assert "line 3" in machine.run("install", "--check").stderr
+
+
+def test_variables_move_an_agents_own_folder(machine, registry, name):
+    registry.push(name)
+    moved = registry.env() | {"XDG_CONFIG_HOME": str(machine.home / "xdg"), "CLAUDE_CONFIG_DIR": "~/claude"}
+    for agent, folder in (("opencode", "xdg/opencode"), ("claude-code", "claude")):
+        machine.json("install", name, "--global", "--agent", agent, env=moved)
+        assert (machine.home / folder / "skills" / name / "SKILL.md").is_file()

@@ -58,7 +58,7 @@ class Connection:
     def __init__(self, url: str | None, token: str | None) -> None:
         """Without a URL, the server last logged in to, else the newest one running here."""
         if not (url := url or logins.load().default):
-            hint = "Start one with `skillgrove serve`, run `skillgrove login`, or give --url."
+            hint = "Start one with `skillgrove serve [DIR]`, run `skillgrove login`, or give --url."
             raise SkillgroveError("no_server", "There is no server to talk to.", hint)
         self.url = base_url(url)
         token = token_for(self.url, token)

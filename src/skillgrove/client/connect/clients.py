@@ -9,6 +9,7 @@ from typing import Any
 
 from skillgrove.client.connect.syntax import JSON, JSONC, TOML, Syntax
 from skillgrove.client.connect.targets import Local, Remote
+from skillgrove.client.install.agents import folder_from
 from skillgrove.upstreams.config.own_entry import TOKEN_VARIABLE
 
 Entry = dict[str, Any]
@@ -33,10 +34,6 @@ class Client:
         if isinstance(target, Local):
             return {**self.stdio_fields, "command": target.command, "args": list(target.args)}
         return {**self.http_fields, "url": target.url, **({} if target.public else self.token_fields)}
-
-
-def folder_from(variable: str, default: Path) -> Path:
-    return Path(os.path.expanduser(os.environ.get(variable) or default)).absolute()
 
 
 def _vscode_user_file() -> Path:

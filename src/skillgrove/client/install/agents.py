@@ -3,20 +3,19 @@
 import os
 from pathlib import Path
 
-_SHARED = ".agents/skills"
-_USER_FOLDERS = {
-    "codex": _SHARED,
-    "cursor": ".cursor/skills",
-    "copilot": ".copilot/skills",
-    "vscode": ".copilot/skills",
-    "gemini": ".gemini/skills",
-    "opencode": ".config/opencode/skills",
-}
+_SHARED = ".agents"
+_USER_FOLDERS = {"cursor": ".cursor", "copilot": ".copilot", "vscode": ".copilot", "gemini": ".gemini"}
 
 
 def skills_folder(agent: str | None, *, for_user: bool) -> Path:
     if not for_user:
-        return Path.cwd() / (".claude/skills" if agent == "claude-code" else _SHARED)
+        return Path.cwd() / (".claude" if agent == "claude-code" else _SHARED) / "skills"
     if agent == "claude-code":
-        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute() / "skills"
-    return Path.home() / _USER_FOLDERS[agent or "codex"]
+        return folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "skills"
+    if agent == "opencode":
+        return folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode" / "skills"
+    return Path.home() / _USER_FOLDERS.get(agent or "", _SHARED) / "skills"
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    return Path(os.path.expanduser(os.environ.get(variable) or default)).absolute()

@@ -12,6 +12,7 @@ import msgspec
 from skillgrove import api
 from skillgrove.client.install.lock_file import LockFile, Pin, folder_fault
 from skillgrove.errors import SkillgroveError
+from skillgrove.files import real
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.entries import collect
 from skillgrove.packages.findings import Finding, RefusalError, has_errors
@@ -55,7 +56,7 @@ class Installer:
         base = self.lock.path.parent
         if fault := folder_fault(directory):
             raise SkillgroveError("invalid_request", f"The folder {directory!r} {fault}.", "Give another with --dir.")
-        if directory != self.trusted_dir and not (base / directory).resolve().is_relative_to(base.resolve()):
+        if directory != self.trusted_dir and not real(base / directory).is_relative_to(real(base)):
             message = f"The folder {directory!r} is behind a link that leads out of the project."
             raise SkillgroveError("bad_lock_file", message, "If that is meant, name the folder with --dir.")
         return base / directory / name

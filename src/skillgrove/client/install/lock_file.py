@@ -1,6 +1,7 @@
 """`skillgrove.lock`: which revision is installed in which folder. It may come from a stranger's repository."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import platformdirs
 from filelock import FileLock
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.files import replace_file
+from skillgrove.files import real, replace_file
 from skillgrove.packages import paths
 from skillgrove.packages.names import is_name
 from skillgrove.packages.package import File, checksum
@@ -49,7 +50,7 @@ class _Document(_Format):
 
 class LockFile:
     def __init__(self, path: Path) -> None:
-        if path.is_symlink() and not path.resolve().is_relative_to(path.parent.resolve()):
+        if path.is_symlink() and not real(path).is_relative_to(real(path.parent)):
             message = f"{path} is a link that leads out of its folder."
             raise SkillgroveError("bad_lock_file", message, "Replace it with the file itself.")
         self.path = path
@@ -79,7 +80,7 @@ def locate(directory: Path | None, *, beside: bool) -> Path:
 def opened(path: Path) -> Iterator[LockFile]:
     """One command at a time; changed pins are saved however it ends. Its turn is kept outside the project."""
     turns = platformdirs.user_cache_path("skillgrove", appauthor=False, ensure_exists=True)
-    with FileLock(turns / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]}.lock"):
+    with FileLock(turns / f"{hashlib.sha256(os.fsencode(real(path))).hexdigest()[:16]}.lock"):
         lock = LockFile(path)
         before = dict(lock.pins)
         try:
@@ -99,9 +100,10 @@ def _read(path: Path) -> list[Pin]:
         text = path.read_text(encoding="utf-8-sig")
         if re.search(r"^(?:<{7}|>{7}) ", text, re.MULTILINE):
             raise ValueError("it holds the markers of a merge conflict")
-        if (found := msgspec.json.decode(text, type=_Format).format) != _FORMAT:
+        document = json.loads(text)  # Its errors name the line, which someone who is mending a merge needs.
+        if (found := msgspec.convert(document, _Format).format) != _FORMAT:
             raise SkillgroveError("bad_lock_file", f"{path} has format {found}, not {_FORMAT}.", "Upgrade Skillgrove.")
-        pins = msgspec.json.decode(text, type=_Document).skills
+        pins = msgspec.convert(document, _Document).skills
         for pin in pins:
             _check(pin)
         if len({(pin.dir, pin.name) for pin in pins}) < len(pins):

@@ -6,6 +6,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from skillgrove.files import real
+
 
 def move(source: Path, destination: Path, link: str | None) -> None:
     """A link is made anew, with `link` as its target: a relative one would lead nowhere from another folder."""
@@ -28,11 +30,11 @@ def link_from(folder: Path, source: Path, project: Path | None) -> str | None:
     if not source.is_symlink():
         return None
     written = Path(os.readlink(source))
-    target = Path(os.path.normpath(source.parent.resolve() / written))
-    if os.path.realpath(target) != os.path.realpath(source):
-        target = source.resolve()
-    is_portable = project and not written.is_absolute() and target.is_relative_to(project.resolve())
-    return os.path.relpath(target, folder.resolve()) if is_portable else str(target)
+    target = Path(os.path.normpath(real(source.parent) / written))
+    if real(target) != real(source):
+        target = real(source)
+    is_portable = project and not written.is_absolute() and target.is_relative_to(real(project))
+    return os.path.relpath(target, real(folder)) if is_portable else str(target)
 
 
 def remove_if_empty(*folders: Path) -> None:

@@ -1,5 +1,6 @@
 """The client's entry for Skillgrove, once adopted servers and skills depend on it."""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def adopting(scope: Scope, file: ConfigFile, name: str, given: Local, skills: Pa
     if old.get("enabled") is False or old.get("disabled") or "enabled_tools" in old:
         raise _conflict(name, "is switched off or allows only some tools")
     # The client's own file is what we are about to empty.
-    if (other := arguments.value(_OPTION)) and Path(other).expanduser() not in (scope.servers_file, scope.path):
+    if (other := arguments.value(_OPTION)) and Path(expanduser(other)) not in (scope.servers_file, scope.path):
         raise _conflict(name, f"already takes its servers from {other}")
     return merged_entry(scope.client, file, name, _including(given, [*arguments.folders, str(skills)], scope))[0]
 

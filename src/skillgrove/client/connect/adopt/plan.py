@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,7 @@ def make_plan(scope: Scope, name: str | None, given: Local, *, shared: bool, tel
     entry = own_entry.adopting(scope, file, adopted.name, given, Path(adopted.skills_folder))
     arguments = arguments_of(entry) or Arguments([], [])
 
-    served = [Path(folder).expanduser() for folder in arguments.folders]
+    served = [Path(expanduser(folder)) for folder in arguments.folders]
     tell("Reading and scanning the skills…")
     all_skills = skills.choose(scope, settings, served, shared=shared)
     tell("Starting each server to see its tools…")

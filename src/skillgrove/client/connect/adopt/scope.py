@@ -12,6 +12,7 @@ from filelock import FileLock
 from skillgrove.client.connect.clients import CLIENTS, Client
 from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.client.connect.syntax import JSONC
+from skillgrove.files import real
 
 OWN_SECTION = "mcpServers"
 
@@ -30,7 +31,7 @@ class Scope:
     @property
     def folder(self) -> Path:
         """Never in a project, since the servers and the backups may hold secrets."""
-        mark = hashlib.sha256(os.fsencode(self.path.parent.resolve() / self.path.name)).hexdigest()[:8]
+        mark = hashlib.sha256(os.fsencode(real(self.path.parent) / self.path.name)).hexdigest()[:8]
         return platformdirs.user_data_path("skillgrove", appauthor=False) / "adopted" / f"{self.agent}-{mark}"
 
     @property

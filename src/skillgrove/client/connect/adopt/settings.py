@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from skillgrove.client.connect.adopt.scope import Scope, list_at, table_at
-from skillgrove.client.connect.clients import folder_from
 from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.client.connect.syntax import JSONC
+from skillgrove.client.install.agents import folder_from
 from skillgrove.upstreams.config.reading import project_key
 
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}

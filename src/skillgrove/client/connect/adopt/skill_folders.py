@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillgrove.client.connect.adopt.scope import Scope, table_at
-from skillgrove.client.connect.clients import CLIENTS, folder_from
+from skillgrove.client.connect.clients import CLIENTS
 from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.client.connect.syntax import JSONC
 from skillgrove.client.install import lock_file
-from skillgrove.client.install.agents import skills_folder
+from skillgrove.client.install.agents import folder_from, skills_folder
+from skillgrove.files import real
 
 _SHARED = "shared"
 # Whose folders each client reads. The first is where a skill goes back to if it came from none.
@@ -45,7 +46,7 @@ def other_readers(scope: Scope, folder: Path) -> str:
         _TITLES[agent]
         for agent, owners in _READS.items()
         if agent != scope.agent
-        and any(_folder(owner, scope.project).resolve() == folder.resolve() for owner in owners)
+        and any(real(_folder(owner, scope.project)) == real(folder) for owner in owners)
         and (_folder(agent, None).parent.is_dir() or (agent in CLIENTS and CLIENTS[agent].user_file().exists()))
     )
 

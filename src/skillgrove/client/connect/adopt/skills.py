@@ -10,6 +10,7 @@ from pathlib import Path
 from skillgrove.client.connect.adopt import skill_folders
 from skillgrove.client.connect.adopt.scope import Scope
 from skillgrove.client.connect.adopt.settings import Settings
+from skillgrove.files import real
 from skillgrove.limits import PackageLimits
 from skillgrove.packages import advice
 from skillgrove.packages.package import Reading
@@ -43,11 +44,11 @@ def choose(scope: Scope, settings: Settings, served: Sequence[Path], *, shared: 
     for folder, reason in skill_folders.loaded(scope, shared=shared).items():
         locked = skill_folders.locked(scope, folder) if folder.is_dir() else {}
         for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-            if first := skills.get(path.resolve()):
+            if first := skills.get(real(path)):
                 first.reason = first.reason or f"The client also loads it as {path}."
             elif skill := _read(scope, path, settings, locked):
                 skill.reason = reason or skill.reason
-                skills[path.resolve()] = skill
+                skills[real(path)] = skill
     found = list(skills.values())
     _keep_linked(scope, skills)
     _keep_clashing(found, served)
@@ -73,7 +74,7 @@ def _read(scope: Scope, path: Path, settings: Settings, locked: dict[str, Path])
                 skill.size += len((document.name + document.description).encode())
         for _, content in reading.originals:
             skill.mentions.update(_BY_PATH.findall(content.decode(errors="replace")))
-        if not Path(folder.real).is_relative_to(path.resolve()):
+        if not Path(folder.real).is_relative_to(real(path)):
             reasons.append("It holds a link to a skill elsewhere.")
         reasons += _unservable(reading)
     for pattern, reason in settings.skills.items():
@@ -102,13 +103,13 @@ def _unservable(reading: Reading) -> Iterator[str]:
 
 def _keep_linked(scope: Scope, skills: dict[Path, Skill]) -> None:
     """A link that leads to a skill, or by way of it, would be left dangling."""
-    places = {skill.path.parent.resolve() / skill.path.name: skill for skill in skills.values()}
+    places = {real(skill.path.parent) / skill.path.name: skill for skill in skills.values()}
     for link in skill_folders.links(scope):
         written = Path(os.readlink(link))
-        step = Path(os.path.normpath(link.parent.resolve() / written))
-        for target in (step.parent.resolve() / step.name, Path(os.path.realpath(link))):
+        step = Path(os.path.normpath(real(link.parent) / written))
+        for target in (real(step.parent) / step.name, real(link)):
             for place in places.keys() & {target, *target.parents}:
-                if written.is_absolute() or not link.parent.resolve().is_relative_to(place):
+                if written.is_absolute() or not real(link.parent).is_relative_to(place):
                     places[place].reason = places[place].reason or f"The link {link} leads to it."
 
 
@@ -119,13 +120,11 @@ def _keep_clashing(skills: list[Skill], served: Sequence[Path]) -> None:
             owners.setdefault(document.name, Path(folder.real))
     taken = {path.name.lower() for path in served[-1].glob("*")}
     for skill in (skill for skill in skills if not skill.reason):
-        rivals = [
-            name for name in skill.names if name in owners and not owners[name].is_relative_to(skill.path.resolve())
-        ]
+        rivals = [name for name in skill.names if name in owners and not owners[name].is_relative_to(real(skill.path))]
         if rivals or skill.path.name.lower() in taken or len(set(skill.names)) < len(skill.names):
             skill.reason = "Skillgrove would have two skills of this name. Rename or remove one."
         else:
-            owners |= dict.fromkeys(skill.names, skill.path.resolve())
+            owners |= dict.fromkeys(skill.names, real(skill.path))
             taken.add(skill.path.name.lower())
 
 

@@ -10,7 +10,7 @@ from skillgrove.client.connect.adopt.record import MovedServer, Record
 from skillgrove.client.connect.adopt.scope import OWN_SECTION, Scope, section_keys, table_at, with_value
 from skillgrove.client.connect.config_file import ConfigFile
 from skillgrove.errors import SkillgroveError
-from skillgrove.files import replace_file
+from skillgrove.files import real, replace_file
 from skillgrove.packages import paths
 from skillgrove.upstreams.config.rules import ALLOW_KEYS, DENY_KEYS
 
@@ -120,12 +120,7 @@ def _returns(scope: Scope, adopted: Record) -> list[tuple[Path, Path, str | None
         moved = origins.get(source.name)
         destination = Path(moved.origin) if moved else usual / source.name
         link = moves.link_from(destination.parent, source, scope.project)
-        if (
-            link
-            and moved
-            and moved.link
-            and os.path.realpath(destination.parent / moved.link) == os.path.realpath(source)
-        ):
+        if link and moved and moved.link and real(destination.parent / moved.link) == real(source):
             link = moved.link
         if os.path.lexists(destination):
             raise _conflict(f"{destination} exists again, where {source} would go.", "Remove or rename one of the two.")
