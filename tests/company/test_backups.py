@@ -10,7 +10,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import create_engine
 
+from skillgrove.errors import SkillgroveError
 from skillgrove.storage import migrations
+from skillgrove.storage.database import Database
 
 from postgres_kit import run_sql
 from support import REPOSITORY
@@ -144,6 +146,12 @@ def test_an_earlier_schema_is_backed_up_as_it_is_and_restored_as_ours(machine, p
         "admin",
         "keeper",
     ]
+
+
+def test_a_sqlite_that_is_too_old_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(SkillgroveError, match=r"3\.35 or newer"):
+        Database(tmp_path)
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

@@ -14,6 +14,7 @@ from skillgrove.access.oidc import enrolment, linking
 from skillgrove.access.policy import Actor
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
+from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.sign_on import SignOn
 from skillgrove.storage import accounts
 from skillgrove.storage.accounts import Grant, Quota, Token, User
@@ -83,9 +84,9 @@ class People:
         return user
 
     def tokens(self, actor: Actor) -> list[Token]:
-        policy.require_scope(actor, "read")
+        own = policy.require_scope(actor, "read").user.name
         with self._database.read() as connection:
-            return policy.manageable(actor, accounts.all_tokens(connection))
+            return policy.manageable(actor, accounts.all_tokens(connection, None if "admin" in actor.scopes else own))
 
     def create_token(self, actor: Actor, name: str, user: str | None, asked: Grant) -> tuple[Token, str]:
         """The token and its secret, which is not kept and cannot be shown again."""
@@ -106,7 +107,8 @@ class People:
     def revoke_token(self, actor: Actor, token_id: int) -> list[Token]:
         """Returns the token, then every token that was made with it and so ends with it."""
         with self._change(actor, "read") as (connection, actor):
-            tokens = accounts.all_tokens(connection)
+            found = accounts.token_with_id(connection, token_id) if 0 < token_id <= MAX_NUMBER else None
+            tokens = accounts.all_tokens(connection, found.user.name) if found else []  # A line keeps to one user.
             token = next((token for token in policy.manageable(actor, tokens) if token.id == token_id), None)
             if token is None:
                 hint = "`skillgrove token list` shows the ones that you can revoke."

@@ -6,7 +6,7 @@ runs that share a store never see each other's skills, and nothing has to be und
 
 import os
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from skillgrove.limits import PackageLimits
@@ -59,6 +59,11 @@ _HIDES_PUSHED = Finding(
     "A skill of this name was pushed to this server. It is hidden for as long as this folder is served.",
     "Give this one another name to serve both.",
 )
+
+
+def changes_between(before: Mapping[str, Status], after: Mapping[str, Status]) -> list[Change]:
+    pairs = ((before.get(path), after.get(path)) for path in {**before, **after})
+    return [(old, new) for old, new in pairs if old != new]
 
 
 def untracked(folders: Sequence[SkillFolder], _: str) -> Sequence[SkillFolder]:
@@ -121,8 +126,7 @@ class ServedFolders:
         self._statuses, self._skills = statuses, skills
         if skills != was_served:
             self.on_change({skill.revision.manifest.name: skill for skill in skills.values()})
-        pairs = ((before.get(path), statuses.get(path)) for path in {**before, **statuses})
-        return [(old, new) for old, new in pairs if old != new]
+        return changes_between(before, statuses)
 
     def _discover(self) -> Discovery:
         found = discover(self.roots)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, select
 
-from skillgrove.storage.revisions import as_json
+from skillgrove.storage.database import as_json
 from skillgrove.storage.tables import audit_events
 
 

@@ -7,13 +7,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+import msgspec
 from filelock import FileLock
 from sqlalchemy import Connection, Engine, Select
 from sqlalchemy.exc import DBAPIError, TimeoutError
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.storage import migrations
-from skillgrove.storage.sqlite import Sqlite
+from skillgrove.storage.sqlite import Sqlite, require_recent
 
 _T = TypeVar("_T")
 
@@ -41,6 +42,8 @@ class Database:
         self.is_shared = url is not None
         """Whether other machines may use it."""
         self._is_serving = False
+        if migrate and not url:  # Backups are only copied, which any SQLite can do.
+            require_recent()
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._backend: Backend = _postgres(url) if url else Sqlite(directory, self.lock("write"))
@@ -130,6 +133,10 @@ class Database:
         with self.write(patient=True) as connection:
             if not migrations.is_current(connection):  # Another process may have been first.
                 migrations.upgrade(connection)
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def chunks(items: Iterable[_T], size: int = 500) -> Iterator[list[_T]]:

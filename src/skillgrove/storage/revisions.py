@@ -16,7 +16,7 @@ from skillgrove.packages.findings import Finding
 from skillgrove.packages.package import File, Manifest, Package
 from skillgrove.packages.traits import Traits
 from skillgrove.storage import blobs
-from skillgrove.storage.database import chunks
+from skillgrove.storage.database import as_json, chunks
 from skillgrove.storage.tables import revision_files, revision_origins, revisions, skills
 
 _decode_traits = lru_cache(256)(msgspec.json.Decoder(Traits).decode)  # Most skills have the same.
@@ -41,10 +41,6 @@ class Source:
     @property
     def location(self) -> str:
         return f"{self.url}/{self.path}".rstrip("/")
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def add(

@@ -62,6 +62,14 @@ class Sqlite:
             self.engine.dispose()
 
 
+def require_recent() -> None:
+    """Writes use RETURNING."""
+    if sqlite3.sqlite_version_info < (3, 35):
+        message = f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.35 or newer."
+        hint = "Use a Python that brings its own, as `uv tool install --managed-python` does, or give --database."
+        raise SkillgroveError("store_failed", message, hint)
+
+
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     # Left to itself the driver would run schema changes outside a transaction. `writing` begins its own.
     connection.isolation_level = None

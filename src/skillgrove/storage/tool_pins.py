@@ -9,8 +9,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from skillgrove.packages.findings import Finding
-from skillgrove.storage.database import chunks
-from skillgrove.storage.revisions import as_json
+from skillgrove.storage.database import as_json, chunks
 from skillgrove.storage.tables import store, tool_pins
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from skillgrove.graphs.frozen import Frozen
 from skillgrove.storage import generations
-from skillgrove.storage.revisions import as_json
+from skillgrove.storage.database import as_json
 from skillgrove.storage.tables import revisions, skills, tree_pins, tree_revisions, trees, users
 
 _decode = msgspec.json.Decoder(Frozen).decode

@@ -12,7 +12,7 @@ from skillgrove.graphs.frozen import Frozen
 from skillgrove.graphs.reading import TreeReading
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import Finding, PackageRefusedError, has_errors
-from skillgrove.registry.served import Change, ServedFolders, Status
+from skillgrove.registry.served import Change, ServedFolders, Status, changes_between
 from skillgrove.registry.skills import Registry
 from skillgrove.registry.trees.pinning import Pinning, Terms, TreeReceipt
 from skillgrove.registry.trees.served import Release, ServedTree, load_release
@@ -173,8 +173,7 @@ class FolderTrees:
         before, self._statuses = self._statuses or {}, statuses
         if served != self._registry.trees.from_folders:
             self._registry.take_folder_trees(served)
-        pairs = ((before.get(path), statuses.get(path)) for path in {**before, **statuses})
-        return [(old, new) for old, new in pairs if old != new]
+        return changes_between(before, statuses)
 
 
 def _is_named(path: str, file: _File) -> bool:
