@@ -13,7 +13,7 @@ import pytest
 from skillgrove.suggestions import did_you_mean
 
 from harness import COMMAND
-from support import free_port, write_skill
+from support import free_port, read_dir, write_files, write_skill
 
 pytestmark = pytest.mark.own_store
 
@@ -109,3 +109,17 @@ def test_only_near_names_are_suggested():
     assert did_you_mean("never", names) == did_you_mean("nope", names) == ""
     assert "'github__create_issue'" in did_you_mean("create_isue", names)
     assert "'sla-deadline'" in did_you_mean("deadline-sla", names)
+
+
+def test_a_locale_that_is_not_utf8_changes_no_file_name(machine):
+    legacy = machine.serve().env() | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    folder = write_skill(machine.home, "demo", files={"é/語.md": "text"})
+    assert machine.json("push", folder, env=legacy)["checksum"] == read_dir(folder).package.manifest.checksum
+    machine.json("install", "demo", env=legacy)
+    assert (machine.home / ".agents/skills/demo/é/語.md").read_text() == "text"
+    machine.json("install", "--check", env=legacy)
+
+
+def test_a_file_that_is_no_skill_is_not_called_a_damaged_archive(machine):
+    write_files(machine.home, {"flow.yaml": "nodes: {a: b}"})
+    assert "ends in .tree.yaml" in machine.run("validate", "flow.yaml").stdout

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +49,9 @@ def in_archive(data: bytes, path: str, limits: PackageLimits, allowance: Allowan
     try:
         archive = Archive(data, allowance)
     except RefusalError as refusal:
+        if refusal.finding.code == "bad_archive" and path.lower().endswith((".md", ".yaml", ".yml")):
+            fix = "Name a skill's folder, its SKILL.md, an archive, or a tree file that ends in .tree.yaml."
+            return [_unusable(path, replace(refusal.finding, message="This file is not a skill.", fix=fix))]
         return [_unusable(path, refusal.finding)]
     naming = Naming(fallback=os.path.basename(path).removesuffix(".gz").rsplit(".", 1)[0])
     places = {root: f"{path}/{root}".rstrip("/") for root in archive.roots}

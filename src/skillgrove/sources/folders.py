@@ -37,7 +37,7 @@ class SkillFolder:
 
 
 def read_folder(folder: SkillFolder, limits: PackageLimits) -> Reading:
-    return read_package(list_folder(folder.real), Naming(folder.name), limits)
+    return read_package(list_folder(folder.real), Naming(_as_utf8(folder.name)), limits)
 
 
 def fingerprint(folder: SkillFolder, limits: PackageLimits) -> str | None:
@@ -110,11 +110,12 @@ def _is_junction(item: os.DirEntry[str]) -> bool:
 
 def list_folder(root: str) -> Iterator[Entry]:
     """`root` is a real path."""
-    for path, item in _walk(root):
+    for name, item in _walk(root):
+        path = _as_utf8(name)
         if item.is_symlink() or _is_junction(item):
             target = os.path.realpath(item.path)
             inside = target == root or target.startswith(root + os.sep)
-            yield Entry(path, "link", target=target[len(root) + 1 :].replace(os.sep, "/") if inside else None)
+            yield Entry(path, "link", target=_as_utf8(target[len(root) + 1 :]).replace(os.sep, "/") if inside else None)
         elif item.is_file():
             try:
                 executable = bool(item.stat().st_mode & stat.S_IXUSR)
@@ -123,6 +124,11 @@ def list_folder(root: str) -> Iterator[Entry]:
             yield Entry(path, "file", partial(_read, item, path), executable)
         else:
             yield Entry(path, "other")
+
+
+def _as_utf8(name: str) -> str:
+    """Python reads a name by the locale, but the same folder must give the same checksum under any."""
+    return os.fsencode(name).decode(errors="surrogateescape")
 
 
 def _read(item: os.DirEntry[str], path: str, size: int) -> bytes:

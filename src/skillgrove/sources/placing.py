@@ -25,7 +25,7 @@ def place(target: Path, files: Iterable[File], contents: Mapping[str, bytes]) ->
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".skillgrove-", suffix="~") as scratch:
         staged = Path(scratch, "new")
         for file in files:
-            path = staged / file.path
+            path = staged / os.fsdecode(file.path.encode())  # UTF-8 on disk, whatever the locale.
             path.parent.mkdir(parents=True, exist_ok=True)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
             with open(os.open(path, flags, 0o777 if file.executable else 0o666), "wb") as stream:
