@@ -69,7 +69,8 @@ def test_failures_part_way_lose_nothing(claude, monkeypatch):
     original = claude.snapshot()
     monkeypatch.setattr(os, "environ", claude.machine.env)
     monkeypatch.chdir(claude.cwd)
-    planned = plan.make_plan(Scope("claude-code", claude.file, None), None, targets.local([], None), shared=False)
+    scope = Scope("claude-code", claude.file, None)
+    planned = plan.make_plan(scope, None, targets.local([], None), shared=False, tell=print)
 
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
