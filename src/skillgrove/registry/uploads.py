@@ -39,6 +39,8 @@ class Outcome:
     """A refusal that is not about the content."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Those that have findings, as they were sent."""
+    removed: Sequence[str] = ()
+    """Files that were served until now and were not sent, as when a SKILL.md is sent without its folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +103,9 @@ class Upload:
         except SkillgroveError as error:
             return _refused(Outcome(name), error)
         findings = [*done.findings, *left_out]
-        return Outcome(name, False, done.number, done.created, done.public, done.status == "yanked", findings)
+        outcome = Outcome(name, False, done.number, done.created, done.public, done.status == "yanked", findings)
+        kept = {file.path for file in reading.package.manifest.files}
+        return outcome if outcome.yanked else replace(outcome, removed=sorted(modes.keys() - kept))
 
     def _tree(self, file: str, content: bytes) -> Outcome:
         reading = read_tree(content, file, self.limits)

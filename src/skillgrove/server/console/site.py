@@ -29,7 +29,6 @@ _HEADERS = {
     "cache-control": PRIVATE,
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
-    "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
 }
 
