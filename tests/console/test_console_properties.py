@@ -157,6 +157,20 @@ def test_what_markdown_usually_hides_is_shown(text):
     assert Inspector(markdown.render(text, PLACE)).text.count("aside") == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ("|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n") * 100,
+        "[a]: https://example.com/" + "x" * 100_000 + "\n\n" + "[a] ![a] " * 2000,
+        "![" * 100_000,
+        "- " * 10 + "deep",
+    ],
+    ids=["filled-in cells", "repeated addresses", "open brackets", "nesting"],
+)
+def test_a_text_that_asks_too_much_is_left_as_source(text):
+    assert markdown.render(text, PLACE) is None
+
+
 def test_unseen_characters_are_spelt_out_and_long_texts_are_cut():
     assert Inspector(markdown.render("a\U000e0041&#x202e;", PLACE)).text == "a⟨U+E0041⟩⟨U+202E⟩\n"
     assert markdown.render("x" * (markdown.MOST_CHARACTERS + 1), PLACE) is None

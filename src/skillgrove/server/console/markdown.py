@@ -17,6 +17,7 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from skillgrove.server.console import allowance
 from skillgrove.server.console.wording import visible
 
 MOST_CHARACTERS = 200_000
@@ -49,10 +50,13 @@ class Place:
 
 
 def render(text: str, place: Place) -> Markup | None:
-    """None if it is too long to render quickly."""
+    """None if it is too long or too intricate to render quickly and whole."""
     if len(text) > MOST_CHARACTERS:
         return None
-    html = _PARSER.render(visible(text), {"place": place, "asides": []})
+    try:
+        html = _PARSER.render(visible(text), {"place": place, "asides": [], "allowance": allowance.Allowance()})
+    except allowance.ExhaustedError:
+        return None
     return Markup(_CLEANER.clean(visible(html)))  # Entities and escapes in addresses may have spelt out more.
 
 
@@ -63,6 +67,7 @@ def _aside(*texts: object) -> str:
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
     """A link leads to a heading, a file of the package or another site, and never to another page of ours."""
+    env["allowance"].spend_on(tokens[at], env["place"].path)
     link = str(tokens[at].attrs.pop("href"))
     if _OUTSIDE.match(link):
         tokens[at].attrs["href"] = link
@@ -80,6 +85,7 @@ def _link_end(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[
 
 
 def _image(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    env["allowance"].spend_on(tokens[at], env["place"].path)
     source, words, title = str(tokens[at].attrs["src"]), tokens[at].content, tokens[at].attrs.get("title")
     path = env["place"].find(source)
     if path and posixpath.splitext(path)[1].lower() in RASTER:
@@ -120,6 +126,7 @@ def _keep_spare_cells(state: StateCore) -> None:
 
 
 _PARSER = MarkdownIt("commonmark", {"html": False, "inline_definitions": True}).enable(["table", "strikethrough"])
+allowance.enforce(_PARSER)
 _PARSER.core.ruler.after("block", "spare_cells", _keep_spare_cells)
 _PARSER.add_render_rule("link_open", _link)
 _PARSER.add_render_rule("link_close", _link_end)

@@ -1,6 +1,7 @@
 """What every page of the console passes: the session, the form, errors, and the headers that confine a browser."""
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
@@ -21,6 +22,7 @@ from skillgrove.server.console.visit import Page, Route, Visit
 from skillgrove.server.problems import PRIVATE
 from skillgrove.server.service import Service
 
+_SHORT_TURN = 0.0003
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -39,14 +41,22 @@ class Site:
         self._rest = rest
         self._sessions = Sessions(service.database, service.pulse)
         # Pages have threads of their own, so that people cannot use up those that agents need.
-        self._threads, self._uploads = CapacityLimiter(8), CapacityLimiter(2)
+        self._threads, self._uploads = CapacityLimiter(4), CapacityLimiter(2)
+        self._open, self._usual_turn = 0, sys.getswitchinterval()
         self._missing = routing.request_response(self._endpoint(Route("GET", "", _missing)))
         routes = [routing.Route(route.path, self._endpoint(route), methods=[route.method]) for route in ROUTES]
         routes.append(routing.Route("/assets/{name}", assets.serve))
         self._router = routing.Router(routes, redirect_slashes=False, default=self._unknown)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._router({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
+        """An agent's request waits for the interpreter several times, so a page's threads get short turns."""
+        self._open += 1
+        sys.setswitchinterval(_SHORT_TURN)
+        try:
+            await self._router({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
+        finally:
+            self._open -= 1
+            sys.setswitchinterval(_SHORT_TURN if self._open else self._usual_turn)
 
     async def _unknown(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._missing if is_browsing(scope) else self._rest)(scope, receive, send)

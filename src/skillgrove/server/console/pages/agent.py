@@ -22,7 +22,7 @@ async def preview(visit: Visit) -> Page:
     actor = policy.ANONYMOUS if chosen["token"] == "none" else viewer
     if actor is viewer and (token_id := visit.number("token")):
         actor = previews.reading_as(tokens, token_id)
-    surface = visit.surface() or "mcp"
+    surface, catalog = visit.surface() or "mcp", library.catalog  # Taken first, so that the view is no older.
     try:
         if visit.service.authenticator.signing_on:
             policy.require_sign_on(actor)
@@ -30,7 +30,8 @@ async def preview(visit: Visit) -> Page:
         view = await asyncio.to_thread(library.view, actor, surface, chosen["tree"] or None)
     except SkillgroveError as refusal:
         return Page("agent", refusal=refusal, calls={}, **values)
-    start = await asyncio.to_thread(_at_the_start, view)
+    key = "preview", view.cleared, surface, chosen["tree"]
+    start = await asyncio.to_thread(catalog.remembered, key, lambda: _at_the_start(view))
     return Page("agent", refusal=None, calls=await _calls(visit, view, query, chosen["load"]), **start, **values)
 
 

@@ -1,12 +1,16 @@
 """A skill: its instructions, scan report and history, and what its maintainers may change."""
 
+import sys
+import threading
 from dataclasses import dataclass
 
+from cachetools import LRUCache, cached
 from markupsafe import Markup
 from starlette.responses import Response
 
 from skillgrove.delivery import bundles, diffs, excerpts, previews, tree_reports
 from skillgrove.delivery.view import History, Record, Revision, View
+from skillgrove.limits import MIB
 from skillgrove.packages.document import body_of
 from skillgrove.packages.findings import SKILL_FILE, Finding
 from skillgrove.packages.package import Manifest
@@ -42,7 +46,13 @@ def open_skill(visit: Visit) -> OpenSkill:
     )
 
 
+@cached(
+    LRUCache(8 * MIB, getsizeof=lambda html: sys.getsizeof(html) + 2000),
+    key=lambda visit, manifest, rev, path, text: (visit.root, manifest.checksum, rev, path),
+    lock=threading.Lock(),
+)
 def rendered(visit: Visit, manifest: Manifest, rev: int | None, path: str, text: str) -> Markup | None:
+    """`text` is that of the file at `path`, which the caller was allowed to read."""
     place = markdown.Place(
         path,
         frozenset(file.path for file in manifest.files),
