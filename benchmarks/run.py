@@ -34,7 +34,7 @@ from rig import peer_environment, table
 from rig.bench import open_bench
 
 SECTIONS = ["reads", "stdio", "scale", "tool_search", "gateway", "start", "commands", "readers", "context", "growth"]
-SECTIONS += ["replicas", "capacity", "edge"]
+SECTIONS += ["replicas", "capacity", "edge", "console"]
 WITH_DATA = ["quality"]
 
 
