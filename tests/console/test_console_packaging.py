@@ -1,12 +1,10 @@
 """The console ships whole, and costs nothing until it is opened."""
 
-import subprocess
-import sys
 import zipfile
 
 from hatchling.builders.wheel import WheelBuilder
 
-from support import REPOSITORY
+from support import REPOSITORY, eventually
 
 
 def test_the_wheel_holds_the_templates_and_static_files(tmp_path):
@@ -18,7 +16,14 @@ def test_the_wheel_holds_the_templates_and_static_files(tmp_path):
         assert {"skillgrove/server/console/static/console.js"} < wanted < set(archive.namelist())
 
 
-def test_servers_start_without_the_consoles_libraries():
-    program = "import sys, skillgrove.cli.app, skillgrove.server.http, skillgrove.server.mcp.stdio; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert {"jinja2", "nh3", "skillgrove.server.console.site"}.isdisjoint(loaded)
+def test_servers_start_without_the_consoles_libraries(machine):
+    def imported(lines):
+        return {line.rpartition("|")[2].strip() for line in lines if line.startswith("import time:")}
+
+    lazy, telling = {"jinja2", "nh3", "skillgrove.server.console.site"}, {"PYTHONPROFILEIMPORTTIME": "1"}
+    local = imported(machine.run("mcp", REPOSITORY / "examples", env=telling).stderr.splitlines())
+    server = machine.serve(env=telling)
+    assert "skillgrove.server.service" in local
+    assert lazy.isdisjoint(local | imported(server.lines))
+    assert server.get("/").status == 200
+    eventually(lambda: lazy < imported(server.lines))

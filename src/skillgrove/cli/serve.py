@@ -53,7 +53,7 @@ def serve(
         port: The port to listen on; 0 takes any free one.
         public: Let callers without a token read these skills, for this run.
         sign_in_link: Print a link that signs one browser in as the admin. By default, only on a terminal or if no
-            other machine can reach the server, and not with --database, --json or an option for logs.
+            other machine can reach the server, and not with --json or an option for logs.
         json: Print one JSON object a line: the start, then each change.
     """
     hosting = hosting or Hosting()
@@ -75,7 +75,7 @@ def serve(
     ):
         url, token = local_url(listener), ensure_admin_token(service.database, admin_token)
         token_file, console = admin_token_file(service.database) if token else None, front.hosts.public_url or url
-        wants_link = not (json or database) and _is_output_private(hosting) if sign_in_link is None else sign_in_link
+        wants_link = not json and _is_output_private(hosting) if sign_in_link is None else sign_in_link
 
         def prepare() -> None:
             statuses = service.load(progress.track)

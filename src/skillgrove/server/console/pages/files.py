@@ -14,6 +14,8 @@ from skillgrove.server.console.pages.skills import history, open_skill, rendered
 from skillgrove.server.console.visit import Page, Route, Visit
 from skillgrove.server.rest.parameters import INERT
 
+_LINES_BEFORE = 20
+
 
 def listing(visit: Visit) -> Page:
     skill = open_skill(visit)
@@ -38,7 +40,18 @@ def one(visit: Visit) -> Page:
         if excerpt.finding.file == file.path:
             marks[excerpt.line].append(excerpt.finding)
     lines, is_cut = listings.lines(text) if text else ([], False)
-    values = {"lines": lines, "is_cut": is_cut, "marks": dict(marks), "is_markdown": is_markdown}
+    first = 1
+    if text and is_cut and (wanted := visit.number("line") or 0) > len(lines):
+        first = min(max(wanted - _LINES_BEFORE, len(lines)), text.count("\n")) + 1
+        lines, is_cut = listings.lines(text.split("\n", first - 1)[-1])
+    values = {
+        "lines": enumerate(lines, first),
+        "first": first,
+        "has_text": bool(text),
+        "is_cut": is_cut,
+        "marks": dict(marks),
+        "is_markdown": is_markdown,
+    }
     return Page("skill/file", skill=skill, file=file, body=body, is_image=kind in RASTER, **values)
 
 

@@ -139,6 +139,4 @@ addEventListener("DOMContentLoaded", () => {
   // Or reloading would make a second token.
   const secret = document.querySelector("[data-shown-once]");
   if (secret) history.replaceState(null, "", secret.dataset.shownOnce);
-  const tab = document.querySelector(".tabs [aria-current]");
-  if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
 });
