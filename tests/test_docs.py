@@ -35,7 +35,7 @@ def test_every_limit_is_documented():
 def test_links_between_pages_lead_somewhere():
     for page, text in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!http|references)([\w./-]+)#?([\w-]*)\)", text):
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(errors="replace"), re.MULTILINE)
             anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
             assert not anchor or anchor in anchors, (page.name, target, anchor)
 
