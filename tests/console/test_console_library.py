@@ -10,7 +10,7 @@ from support import fake_key, write_skill, zipped
 
 def test_search_as_you_type(site, page):
     page.goto("/")
-    expect(page.get_by_role("link", name="support-triage")).to_be_visible()
+    expect(page.get_by_role("link", name="marked")).to_be_visible()
     names, box = page.locator("#results .rows .name"), page.get_by_role("searchbox")
     for typed, first in (("tic", "ticket-classify"), ("wake the on-call engineer", "page-on-call")):
         box.clear()
