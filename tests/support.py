@@ -23,6 +23,9 @@ from skillgrove.sources.folders import SkillFolder, read_folder
 
 LIMITS = PackageLimits()
 REPOSITORY = Path(__file__).parent.parent
+PAGES = {
+    page.stem: page.read_text(encoding="utf-8") for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"))
+}
 
 
 def skill_text(name, description=None, body="Do the thing.\n", extra=""):
