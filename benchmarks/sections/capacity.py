@@ -13,6 +13,7 @@ from rig.processes import family_cpu_seconds, family_memory, settle
 from rig.rounds import cost
 from rig.table import Row, Target
 
+READY = wire.Request("GET", "/readyz")
 POPULAR = 5000
 STEADY_RATE = 2000
 
@@ -27,8 +28,10 @@ def measure(bench):
             with bench.skillgrove("--database", url, store=folder) as server:
                 server.ask(wire.load_skill(names[-1]))
                 yield Row(f"{start}, {size}: wall time to the first skill", "s", time.perf_counter() - begun)
+                while server.channel.send(READY)[0] != 200:
+                    time.sleep(0.05)
                 server.ask(wire.find_skill(names[-1]))
-                yield Row(f"{start}: wall time to the first search", "s", time.perf_counter() - begun)
+                yield Row(f"{start}: wall time until ready, and searching", "s", time.perf_counter() - begun)
                 settle(server.process)
                 yield Row(f"{start}: CPU until quiet", "s", family_cpu_seconds(server.process))
                 yield Row(f"{start}: memory", "MB", family_memory(server.process))

@@ -17,7 +17,7 @@ from upstream_kit import tool
 __all__ = ["provider"]
 pytestmark = pytest.mark.own_store
 
-# These set a machine up, or are run by other tests and the benchmark.
+# These set a machine up, or are run by other tests and the benchmark. So are those of the edge's page.
 OTHERS = re.compile(r"(\w+=\S+ )*(make|pip|uv|docker|npx|python|\.venv/\S+|export) ")
 
 
@@ -138,7 +138,7 @@ PREPARATIONS = {
 }
 
 
-@pytest.mark.parametrize("page", [page for page in sorted(PAGES) if commands(page)])
+@pytest.mark.parametrize("page", [page for page in sorted(PAGES) if commands(page) and page != "edge"])
 def test_a_pages_commands_work(machine, request, page):
     reader = Reader(machine)
     if prepare := PREPARATIONS.get(page):

@@ -1,5 +1,6 @@
 """The way in: an actor gets a view, and everything else is asked of the view."""
 
+import asyncio
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,6 +16,7 @@ from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.pinned_search import PinnedDescriber, PinnedSearch
 from skillgrove.delivery.usage import Usage
 from skillgrove.delivery.view import Parts, View
+from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
 from skillgrove.registry.models import Models
@@ -29,6 +31,8 @@ from skillgrove.storage.database import Database
 from skillgrove.upstreams.calls import Caller
 from skillgrove.upstreams.gateway import Gateway
 from skillgrove.upstreams.toolbox import Toolbox
+
+_INDEX_PATIENCE_SECONDS = 5
 
 
 class Library:
@@ -79,6 +83,13 @@ class Library:
 
     def require_entry(self, actor: Actor) -> None:
         policy.require_entry(actor, anything_public=self._parts.registry.anything_public)
+
+    async def require_index(self) -> None:
+        """A new replica of a large library needs a while before it can search, and others can meanwhile."""
+        try:
+            await asyncio.wait_for(self._parts.skills.started(), _INDEX_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise SkillgroveError("not_ready", "The search index is being built.", "Ask again shortly.") from None
 
     def view(self, actor: Actor, surface: Surface | None = None, tree: str | None = None) -> View:
         """`tree` is NAME or NAME@REV."""

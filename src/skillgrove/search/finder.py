@@ -88,6 +88,12 @@ class Finder(Generic[_T]):
             self._start_over(self._index.discard)
             return await self._search(query, limit, groups, keys)
 
+    async def started(self) -> None:
+        """Returns once the first index has been built or restored."""
+        if not self._state:
+            with suppress(IndexFailedError):  # The next search starts over.
+                await self._caught_up()
+
     def purge(self) -> Future[None]:
         """Erase from the cache everything that is not being followed. Searches wait while the index is rebuilt."""
         return self._start_over(self._erase)

@@ -25,9 +25,11 @@ def routes(service: Service, front: Front) -> APIRouter:
 
     @router.get("/readyz")
     async def readiness() -> Health:
-        """503 until the served folders are imported, while the store cannot be reached, and once it is stopping."""
+        """503 while it imports its folders, cannot reach the store, or is stopping; a replica, until it can search."""
         front.readiness.require()
         await service.pulse.confirm()
+        if service.database.is_shared:
+            await service.library.require_index()
         return {"status": "ok"}
 
     @router.get("/metrics", response_class=Response, responses=_TEXT)
