@@ -44,7 +44,7 @@ Visibility = Annotated[
         negative="--private",
         allow_config=False,
         env_var="SKILLGROVE_PUBLISH_PUBLIC",
-        help="Let anyone read it, or only people with a token. New skills are private; others stay as they are.",
+        help="Let anyone read it, or only people with a token. New ones are private; others stay as they are.",
     ),
 ]
 

@@ -68,7 +68,7 @@ def serve(
     from skillgrove.server.service import open_service
 
     front = Front(hosting)
-    report = Report(setup.roots, as_json=json)
+    report = Report(setup.roots, as_json=log_format == "json" or json)
     with (
         listen(hosting.host, port) as listener,
         open_service(setup, report) as service,
