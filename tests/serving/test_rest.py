@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
-from skillgrove.server.problems import STATUSES
+from skillgrove.server.web.problems import STATUSES
 
 from support import REPOSITORY, require
 

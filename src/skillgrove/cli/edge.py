@@ -30,8 +30,8 @@ def over_http(
         hint = f"Give --url {backend}. Callers name a tree as /mcp/TREE."
         raise SkillgroveError("invalid_setting", "An edge over HTTP serves every tree.", hint)
     from skillgrove.client.edge import http
-    from skillgrove.server.front import Front
-    from skillgrove.server.listening import listen, local_url
+    from skillgrove.server.web.front import Front
+    from skillgrove.server.web.listening import listen, local_url
 
     def ready() -> None:
         settle_memory()

@@ -63,9 +63,9 @@ def serve(
     from skillgrove.access.first_token import admin_token_file, ensure_admin_token
     from skillgrove.access.sessions import Sessions
     from skillgrove.server import http
-    from skillgrove.server.front import Front
-    from skillgrove.server.listening import listen, local_url
     from skillgrove.server.service import open_service
+    from skillgrove.server.web.front import Front
+    from skillgrove.server.web.listening import listen, local_url
 
     front = Front(hosting)
     report = Report(setup.roots, as_json=log_format == "json" or json)
@@ -117,7 +117,7 @@ def _saved_login(url: str, token: str | None) -> Iterator[None]:
 
 def _is_output_private(hosting: Hosting) -> bool:
     """Output that is not a terminal's may be collected as a log, whose readers must not become admins."""
-    from skillgrove.server.hosts import is_loopback
+    from skillgrove.server.web.hosts import is_loopback
 
     if hosting.log_format or hosting.log_requests:
         return False

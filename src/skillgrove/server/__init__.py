@@ -1,1 +1,1 @@
-"""Wiring, and the two interfaces: MCP and REST."""
+"""Wiring, and the three interfaces: MCP, REST and the console."""

@@ -5,11 +5,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from skillgrove.access import policy
 from skillgrove.access.authentication import Authenticator
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.caller import caller_of
-from skillgrove.server.problems import RESOURCE_METADATA, is_mcp
 from skillgrove.server.protected_resource import metadata, own_urls
-from skillgrove.server.readiness import PROBES, Readiness
-from skillgrove.server.throttle import Throttle
+from skillgrove.server.web.caller import caller_of
+from skillgrove.server.web.problems import RESOURCE_METADATA, is_mcp
+from skillgrove.server.web.readiness import PROBES, Readiness
+from skillgrove.server.web.throttle import Throttle
 
 
 class Gate:

@@ -8,15 +8,15 @@ from functools import partial
 from starlette.types import Receive, Scope, Send
 
 from skillgrove.server.console.app import with_console
-from skillgrove.server.front import Front
 from skillgrove.server.gate import Gate
-from skillgrove.server.listening import GRACE_SECONDS, HttpServer
 from skillgrove.server.mcp.http import McpEndpoint
-from skillgrove.server.problems import is_mcp
 from skillgrove.server.readings import readings
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest.app import build_rest
 from skillgrove.server.service import Service
+from skillgrove.server.web.front import Front
+from skillgrove.server.web.listening import GRACE_SECONDS, HttpServer
+from skillgrove.server.web.problems import is_mcp
 
 
 def run(service: Service, listener: socket.socket, front: Front, prepare: Callable[[], None]) -> None:

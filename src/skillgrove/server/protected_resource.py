@@ -7,10 +7,10 @@ from starlette.types import Scope
 
 from skillgrove.api import ProtectedResource
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.caller import caller_of
-from skillgrove.server.front import Front
-from skillgrove.server.hosts import is_loopback
-from skillgrove.server.problems import RESOURCE_METADATA, is_mcp
+from skillgrove.server.web.caller import caller_of
+from skillgrove.server.web.front import Front
+from skillgrove.server.web.hosts import is_loopback
+from skillgrove.server.web.problems import RESOURCE_METADATA, is_mcp
 from skillgrove.sign_on import SignOn
 
 

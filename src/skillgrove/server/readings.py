@@ -1,7 +1,7 @@
 """What a server's metrics say about its store and its upstreams."""
 
-from skillgrove.server.metrics import Reading
 from skillgrove.server.service import Service
+from skillgrove.server.web.metrics import Reading
 
 
 def readings(service: Service) -> list[Reading]:

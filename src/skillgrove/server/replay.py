@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from skillgrove.access.policy import Actor
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.tracing import TRACE, Trace
-from skillgrove.server.answers import Answer, Key, is_short
+from skillgrove.server.web.answers import Answer, Key, is_short
 
 _ENTRY_OVERHEAD = 2048
 

@@ -13,11 +13,11 @@ from skillgrove.client.edge.cache import CatalogCache
 from skillgrove.client.edge.loading import Basis
 from skillgrove.client.edge.source import EdgeSource
 from skillgrove.limits import Limits
-from skillgrove.server.answers import MAX_QUESTION_BYTES, is_short
-from skillgrove.server.bodies import read_body
-from skillgrove.server.caller import caller_of
 from skillgrove.server.mcp.exchange import Exchange, send_reply
 from skillgrove.server.mcp.questions import question_in, result_in
+from skillgrove.server.web.answers import MAX_QUESTION_BYTES, is_short
+from skillgrove.server.web.bodies import read_body
+from skillgrove.server.web.caller import caller_of
 
 
 class _Kept(NamedTuple):

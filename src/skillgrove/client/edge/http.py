@@ -21,13 +21,13 @@ from skillgrove.client.edge.settings import Timing
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits
 from skillgrove.packages.surfaces import Surface
-from skillgrove.server.caller import Caller, caller_of
-from skillgrove.server.front import Front
-from skillgrove.server.listening import HttpServer
 from skillgrove.server.mcp.exchange import surface_of, tree_in, wants_whole_list
-from skillgrove.server.metrics import Reading
-from skillgrove.server.problems import PRIVATE, RESOURCE_METADATA, is_mcp, problem
-from skillgrove.server.readiness import PROBES
+from skillgrove.server.web.caller import Caller, caller_of
+from skillgrove.server.web.front import Front
+from skillgrove.server.web.listening import HttpServer
+from skillgrove.server.web.metrics import Reading
+from skillgrove.server.web.problems import PRIVATE, RESOURCE_METADATA, is_mcp, problem
+from skillgrove.server.web.readiness import PROBES
 
 _TOKEN_HEADERS: tuple[bytes, ...] = (b"x-api-key", b"authorization")
 _LINK = re.compile(rf"{DOWNLOADS}([^/]+)/([^/]+)")

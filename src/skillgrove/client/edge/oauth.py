@@ -10,7 +10,7 @@ from starlette.responses import Response
 from skillgrove.client.edge.asker import Asker, endpoint
 from skillgrove.client.edge.backend import Backend
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.problems import RESOURCE_METADATA
+from skillgrove.server.web.problems import RESOURCE_METADATA
 
 _POINTER = re.compile(r'(?<=resource_metadata=")[^"]*')
 

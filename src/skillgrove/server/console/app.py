@@ -6,9 +6,9 @@ from functools import cache
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from skillgrove.server.answers import capture
-from skillgrove.server.caller import caller_of
 from skillgrove.server.service import Service
+from skillgrove.server.web.answers import capture
+from skillgrove.server.web.caller import caller_of
 
 _SECTIONS = {"", "skills", "trees", "tools", "agent", "usage", "upload", "settings", "sign-in", "sign-out", "assets"}
 

@@ -10,8 +10,8 @@ from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.bodies import again, read_body
 from skillgrove.server.console.visit import Route, Visit
+from skillgrove.server.web.bodies import again, read_body
 
 _MOST_FIELDS = 2000
 

@@ -19,8 +19,8 @@ from skillgrove.server.console.app import is_browsing
 from skillgrove.server.console.pages import ROUTES
 from skillgrove.server.console.rendering import render
 from skillgrove.server.console.visit import Page, Route, Visit
-from skillgrove.server.problems import PRIVATE
 from skillgrove.server.service import Service
+from skillgrove.server.web.problems import PRIVATE
 
 _SHORT_TURN = 0.0003
 _HEADERS = {

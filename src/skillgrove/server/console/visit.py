@@ -18,9 +18,9 @@ from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import excerpt
 from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.packages.surfaces import SURFACES, Surface
-from skillgrove.server.caller import caller_of
-from skillgrove.server.problems import status_of
 from skillgrove.server.service import Service
+from skillgrove.server.web.caller import caller_of
+from skillgrove.server.web.problems import status_of
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

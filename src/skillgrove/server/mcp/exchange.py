@@ -11,12 +11,12 @@ from starlette.types import Receive, Scope, Send
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
-from skillgrove.server.answers import Answer, capture
-from skillgrove.server.bodies import again
-from skillgrove.server.caller import Caller, caller_of
 from skillgrove.server.mcp.server import build_server
 from skillgrove.server.mcp.source import Source
-from skillgrove.server.problems import PRIVATE
+from skillgrove.server.web.answers import Answer, capture
+from skillgrove.server.web.bodies import again
+from skillgrove.server.web.caller import Caller, caller_of
+from skillgrove.server.web.problems import PRIVATE
 
 _NOT_CACHED = (b"cache-control", PRIVATE.encode())
 _JSON = b"application/json"

@@ -6,14 +6,14 @@ from skillgrove.access import policy
 from skillgrove.delivery.library import Library
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import Limits
-from skillgrove.server.answers import Answer
-from skillgrove.server.bodies import read_body
-from skillgrove.server.caller import Caller, caller_of
 from skillgrove.server.mcp.exchange import Exchange, send_reply, surface_of, tree_in, wants_whole_list
 from skillgrove.server.mcp.local import LocalSource
 from skillgrove.server.mcp.questions import question_in, result_in
 from skillgrove.server.mcp.shortcut import Shortcut
 from skillgrove.server.replay import Replay
+from skillgrove.server.web.answers import Answer
+from skillgrove.server.web.bodies import read_body
+from skillgrove.server.web.caller import Caller, caller_of
 
 
 class McpEndpoint:

@@ -8,12 +8,12 @@ from skillgrove.access.policy import LOCAL_USER
 from skillgrove.delivery.tracing import TRACE
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.surfaces import Surface
-from skillgrove.server.answers import Answer
 from skillgrove.server.mcp import stdio, tool_list
 from skillgrove.server.mcp.local import LocalSource
 from skillgrove.server.mcp.questions import Question
 from skillgrove.server.replay import Replay
 from skillgrove.server.service import Service
+from skillgrove.server.web.answers import Answer
 
 
 def run(service: Service, surface: Surface, tree: str | None) -> None:

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from skillgrove.server.answers import MAX_QUESTION_BYTES, Key
 from skillgrove.server.mcp.tools import is_repeatable
+from skillgrove.server.web.answers import MAX_QUESTION_BYTES, Key
 
 _READS = {
     "initialize",

@@ -14,7 +14,7 @@ from skillgrove.delivery.cursors import invalid_cursor
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.mcp import tools
 from skillgrove.server.mcp.source import Context, Source, VerbatimError, is_modern
-from skillgrove.server.problems import STATUSES
+from skillgrove.server.web.problems import STATUSES
 
 Listen = Callable[[Context, types.SubscriptionsListenRequestParams], Awaitable[types.SubscriptionsListenResult]]
 _Paged = types.PaginatedRequestParams | None

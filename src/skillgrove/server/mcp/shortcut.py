@@ -11,11 +11,11 @@ from mcp.shared.inbound import decode_header_value
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.answers import is_short
 from skillgrove.server.mcp import resources, tools
 from skillgrove.server.mcp.local import LocalSource
 from skillgrove.server.mcp.questions import ENVELOPE_HEADERS, Question
 from skillgrove.server.mcp.server import stamped
+from skillgrove.server.web.answers import is_short
 
 _Headers = dict[bytes, bytes]
 _BYTES_PER_SHAPE = 100_000

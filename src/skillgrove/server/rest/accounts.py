@@ -11,8 +11,8 @@ from skillgrove.access import policy
 from skillgrove.access.people import Grant, People, Quota, Token, User
 from skillgrove.delivery.library import Library
 from skillgrove.packages.names import MAX_NUMBER
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Body, Text
+from skillgrove.server.web.caller import actor_of
 
 _DAY = 24 * 60 * 60
 _Calls = Annotated[int | None, Field(ge=1, le=MAX_NUMBER, description="The most upstream calls; null for no limit.")]

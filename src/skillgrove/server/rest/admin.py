@@ -12,8 +12,8 @@ from skillgrove.delivery.usage import KEPT_DAYS
 from skillgrove.delivery.view import Record
 from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.registry.moderation import Moderator, Waiver
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Name, Reason, Rev, Text
+from skillgrove.server.web.caller import actor_of
 
 _REVISION = "/skills/{name}/revisions/{rev}"
 

@@ -11,9 +11,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skillgrove import __version__
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.bodies import again, read_body
-from skillgrove.server.front import Front
-from skillgrove.server.problems import problem
 from skillgrove.server.protected_resource import require_address
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest import (
@@ -31,6 +28,9 @@ from skillgrove.server.rest import (
 from skillgrove.server.rest.caching import CachedReads
 from skillgrove.server.rest.openapi import FAILURES, complete_openapi
 from skillgrove.server.service import Service
+from skillgrove.server.web.bodies import again, read_body
+from skillgrove.server.web.front import Front
+from skillgrove.server.web.problems import problem
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 

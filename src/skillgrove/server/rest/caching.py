@@ -9,11 +9,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillgrove.delivery.view import View
 from skillgrove.packages.package import File
-from skillgrove.server.answers import Answer, capture
-from skillgrove.server.caller import caller_of
-from skillgrove.server.problems import PRIVATE
 from skillgrove.server.replay import Replay
 from skillgrove.server.rest.parameters import INERT
+from skillgrove.server.web.answers import Answer, capture
+from skillgrove.server.web.caller import caller_of
+from skillgrove.server.web.problems import PRIVATE
 
 # Caches may keep a public answer but must ask before reusing it: it can be edited or withdrawn at any moment.
 _PUBLIC = "public, max-age=0, must-revalidate"

@@ -5,9 +5,9 @@ from fastapi import APIRouter, Request, Response
 from skillgrove import api
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import cache_headers, etag_of, json_read
 from skillgrove.server.rest.parameters import INERT, NOT_MODIFIED, ZIP, Name, Rev, TreeName
+from skillgrove.server.web.caller import actor_of
 
 _INDEX = "/.well-known/agent-skills/index.json"
 _SCHEMA = "https://schemas.agentskills.io/discovery/0.2.0/schema.json"

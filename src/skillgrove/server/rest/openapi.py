@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from skillgrove import api
-from skillgrove.server.problems import MEDIA_TYPE, RESOURCE_METADATA
 from skillgrove.server.rest.parameters import Responses
+from skillgrove.server.web.problems import MEDIA_TYPE, RESOURCE_METADATA
 
 _REFERENCE = "#/components/schemas/{model}"
 _TOKEN_HEADERS = {

@@ -11,9 +11,9 @@ from starlette.types import Scope
 from skillgrove import api
 from skillgrove.delivery.library import Library
 from skillgrove.registry.publishing import Publisher, Push, Source
-from skillgrove.server.bodies import read_body
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Body, Name, Responses, Rev, Text
+from skillgrove.server.web.bodies import read_body
+from skillgrove.server.web.caller import actor_of
 from skillgrove.sources.git import without_credentials
 
 _UPLOAD = re.compile(r"/v1/(?:skills|trees)/[^/]+/revisions")

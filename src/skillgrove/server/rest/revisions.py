@@ -8,9 +8,9 @@ from skillgrove import api
 from skillgrove.delivery import diffs, resources
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Record
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import file_read, json_read
 from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Name, Rev
+from skillgrove.server.web.caller import actor_of
 
 
 def routes(library: Library) -> APIRouter:

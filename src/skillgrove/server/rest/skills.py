@@ -10,9 +10,9 @@ from skillgrove.delivery import agent, bundles, resources
 from skillgrove.delivery.instructions import upstreams_of
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import Revision, View
-from skillgrove.server.caller import actor_of, caller_of
 from skillgrove.server.rest.caching import etag_of, json_read
 from skillgrove.server.rest.parameters import NOT_MODIFIED, Cursor, Download, Name, Offset, PageSize, Resource, Words
+from skillgrove.server.web.caller import actor_of, caller_of
 
 OnSurface = Annotated[Literal["mcp", "agent", ""], Query(description="Only skills for this surface.")]
 StartedBy = Annotated[

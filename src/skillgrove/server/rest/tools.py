@@ -8,9 +8,9 @@ from pydantic import Field
 from skillgrove import api
 from skillgrove.delivery import models, tool_reports
 from skillgrove.delivery.library import Library
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.caching import json_read
 from skillgrove.server.rest.parameters import NOT_MODIFIED, Body, Cursor, PageSize, Text, Words
+from skillgrove.server.web.caller import actor_of
 
 
 class Approval(Body):

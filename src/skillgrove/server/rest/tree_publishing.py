@@ -15,9 +15,9 @@ from skillgrove.delivery.view import SHORT_WAIT
 from skillgrove.packages.names import MAX_NUMBER
 from skillgrove.registry.trees.pinning import TreeReceipt
 from skillgrove.registry.trees.publishing import TreePublisher
-from skillgrove.server.bodies import read_body
-from skillgrove.server.caller import actor_of
 from skillgrove.server.rest.parameters import Body, Responses, Text
+from skillgrove.server.web.bodies import read_body
+from skillgrove.server.web.caller import actor_of
 
 Name = Annotated[str, Path(alias="tree", description="The tree's name.")]
 DryRun = Annotated[bool, Query(description="Say what would change, and change nothing.")]

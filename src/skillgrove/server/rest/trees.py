@@ -9,9 +9,9 @@ from skillgrove import api
 from skillgrove.delivery import agent, resources, tree_reports, trees
 from skillgrove.delivery.library import Library
 from skillgrove.delivery.view import SHORT_WAIT, View
-from skillgrove.server.caller import actor_of, caller_of
 from skillgrove.server.rest.caching import file_read, json_read
 from skillgrove.server.rest.parameters import BYTES, NOT_MODIFIED, Body, Download, Offset, Resource, TreeName
+from skillgrove.server.web.caller import actor_of, caller_of
 
 Node = Annotated[str, Path(description="The node's name.")]
 

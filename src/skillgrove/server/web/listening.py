@@ -13,10 +13,10 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.front import Front
-from skillgrove.server.metrics import Reading
-from skillgrove.server.one_write import OneWriteProtocol
 from skillgrove.server.signals import stop_signals
+from skillgrove.server.web.front import Front
+from skillgrove.server.web.metrics import Reading
+from skillgrove.server.web.one_write import OneWriteProtocol
 
 GRACE_SECONDS = 5
 """How long requests that are under way may take, once the port has closed."""

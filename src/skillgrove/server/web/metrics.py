@@ -10,7 +10,7 @@ from typing import Any, Literal
 from starlette.responses import Response
 
 from skillgrove import __version__
-from skillgrove.server.problems import PRIVATE
+from skillgrove.server.web.problems import PRIVATE
 
 _BOUNDS = (0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 30, 120)
 _RESOURCES = "skills trees tools models upstreams downloads tokens users me waivers usage audit backup"

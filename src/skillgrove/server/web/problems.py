@@ -10,7 +10,7 @@ from starlette.types import Scope
 from skillgrove import api
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import PackageRefusedError
-from skillgrove.server.caller import caller_of
+from skillgrove.server.web.caller import caller_of
 
 MEDIA_TYPE = "application/problem+json"
 PRIVATE = "private, no-store"

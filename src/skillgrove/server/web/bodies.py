@@ -3,7 +3,7 @@
 from starlette.types import Message, Receive, Scope
 
 from skillgrove.errors import SkillgroveError
-from skillgrove.server.caller import caller_of
+from skillgrove.server.web.caller import caller_of
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:

@@ -12,13 +12,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.hosting import Hosting
-from skillgrove.server.caller import CALLER, Caller
-from skillgrove.server.hosts import HostRules
 from skillgrove.server.logs import REQUEST_ID
-from skillgrove.server.metrics import Metrics
-from skillgrove.server.problems import problem
-from skillgrove.server.readiness import PROBES, Readiness
-from skillgrove.server.throttle import Throttle
+from skillgrove.server.web.caller import CALLER, Caller
+from skillgrove.server.web.hosts import HostRules
+from skillgrove.server.web.metrics import Metrics
+from skillgrove.server.web.problems import problem
+from skillgrove.server.web.readiness import PROBES, Readiness
+from skillgrove.server.web.throttle import Throttle
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from starlette.types import Scope
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.hosting import Hosting
-from skillgrove.server.caller import caller_of
-from skillgrove.server.problems import RESOURCE_METADATA
-from skillgrove.server.readiness import PROBES
+from skillgrove.server.web.caller import caller_of
+from skillgrove.server.web.problems import RESOURCE_METADATA
+from skillgrove.server.web.readiness import PROBES
 
 _DEFAULT_PER_MINUTE = 3000
 _MOST_ADDRESSES = 100_000
