@@ -45,7 +45,7 @@ class Reader:
         for stand_in, value in self.real.items():
             line = line.replace(stand_in, value)
         words = [word.replace("~", str(self.home)) for word in shlex.split(line.replace("\\\n", ""), comments=True)]
-        assert not re.search(r"://(?!127.0.0.1:)|git@", re.sub(r"--public-url \S+", "", shlex.join(words))), line
+        assert not re.search(r"://(?!(\w+@)?127.0.0.1:)|git@", re.sub(r"--public-url \S+", "", shlex.join(words))), line
         if words[:2] == ["skillgrove", "serve"]:
             return self.serve(*words[2:])
         if words[0] == "curl":
@@ -68,6 +68,17 @@ class Reader:
 
 def prepare_readme(reader, request):
     reader.serve("examples", "--public")  # As `make run` does.
+
+
+def prepare_access(reader, request):
+    reader.serve()
+    leaked = reader.server.new_token(scopes=["admin"])
+    reader.real[" 7 --"] = f" {leaked['id']} --"
+
+
+def prepare_operating(reader, request):
+    reader.serve("--data-dir", "store")
+    reader.real["postgresql://skillgrove@db.example.com/skillgrove"] = request.getfixturevalue("postgres").create()
 
 
 def prepare_clients(reader, request):
@@ -94,6 +105,8 @@ def prepare_publishing(reader, request):
     git = "git -C origin -c user.name=test -c user.email=test@example.com"
     reader.run(f"{git} init && {git} add . && {git} commit -m first && {git} tag v2")
     reader.real["git@example.com:team/skills.git"] = "$(pwd)/origin"
+
+    reader.real["skillgrove import . "] = "cd origin && skillgrove import . "
 
     def note_waiver():
         reader.real["remove ID"] = f"remove {reader.server.get('/v1/waivers').json['data'][0]['id']}"
@@ -129,6 +142,8 @@ def prepare_tools(reader, request):
 
 PREPARATIONS = {
     "README": prepare_readme,
+    "access": prepare_access,
+    "operating": prepare_operating,
     "clients": prepare_clients,
     "installing": prepare_installing,
     "publishing": prepare_publishing,
