@@ -106,6 +106,7 @@ def prepare_publishing(reader, request):
     reader.run(f"{git} init && {git} add . && {git} commit -m first && {git} tag v2")
     reader.real["git@example.com:team/skills.git"] = "$(pwd)/origin"
 
+    shutil.copy(REPOSITORY / "examples/support-triage.tree.yaml", reader.home)
     reader.real["skillgrove import . "] = "cd origin && skillgrove import . "
 
     def note_waiver():

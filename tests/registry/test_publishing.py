@@ -35,6 +35,15 @@ def test_an_archive_under_a_chosen_name(machine, registry, name, tmp_path):
     assert registry.get(f"/v1/skills/{name}", token=None).json["body"] == skill_text(name, "About other.")
 
 
+def test_two_skills_are_not_taken_for_a_name_and_a_path(machine, registry, name):
+    write_skill(machine.home, name)
+    write_skill(machine.home, "second")
+    assert "both skills" in machine.json("push", name, "second", env=registry.env(), expect=1)["error"]["message"]
+    assert (
+        machine.json("push", name, write_skill(machine.home, name, folder="copy"), env=registry.env())["version"] == 1
+    )
+
+
 def test_visibility_changes_only_when_asked(machine, registry, name, tmp_path):
     env = registry.env() | {"SKILLGROVE_PUBLIC": "true"}
     assert machine.json("push", write_skill(tmp_path, name), env=env)["public"] is False

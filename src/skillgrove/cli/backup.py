@@ -38,7 +38,7 @@ def backup(
         database: Read this PostgreSQL store, with no server.
         replace: Write over the file if it exists.
     """
-    if str(file := file.expanduser()) == "-":
+    if str(file := Path(os.path.expanduser(file))) == "-":
         raise SkillgroveError("invalid_request", "A backup is not written to standard output.", "Name a file.")
     if file.exists() and not (replace and file.is_file()):
         hint = "Add --replace to write over it." if file.is_file() else "Name a file, such as skillgrove.backup."
@@ -80,7 +80,7 @@ def restore(
     from skillgrove.server.service import default_data_dir
     from skillgrove.storage.database import Database
 
-    if not (file := file.expanduser()).is_file():
+    if not (file := Path(os.path.expanduser(file))).is_file():
         raise SkillgroveError("not_found", f"There is no file at {file}.", "Give a file that `backup` wrote.")
     database = _meant(database)
     folder = absolute(data_dir) or (cache_for(database) if database else default_data_dir([]))

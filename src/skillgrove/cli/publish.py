@@ -15,7 +15,7 @@ from skillgrove.cli.options import DEFAULT_SERVER, Json, ReadingLimits, Server, 
 from skillgrove.cli.output import count, say, say_json
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import MIB, PackageLimits
-from skillgrove.packages.findings import PackageRefusedError
+from skillgrove.packages.findings import SKILL_FILE, PackageRefusedError
 
 _STYLES = {"published": "green", "unchanged": "dim", "skipped": "dim", "conflict": "bold red", "refused": "bold red"}
 _WAIVER_HINT = "If the scan is wrong, an admin can let exactly this content pass with `skillgrove waiver add`."
@@ -46,9 +46,13 @@ def push(
 
     name, path = (path, second) if second else (None, path)
     candidate = one_candidate(Path(path), limits or PackageLimits())
+    reading = candidate.read()
+    if name and reading.package and reading.package.manifest.name != name and _are_two_skills(Path(name), Path(path)):
+        hint = f"`skillgrove import` publishes several. To publish the second as {name}, run this from another folder."
+        raise SkillgroveError("invalid_request", f"{name} and {path} are both skills, and push takes one.", hint)
     try:
         with server.client() as client:
-            published = pushing.push(client, candidate.read(), name, public)
+            published = pushing.push(client, reading, name, public)
     except PackageRefusedError as refusal:
         if json:
             error = {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}
@@ -68,6 +72,11 @@ def push(
     where = f" on {client.url} ({'public' if published['public'] else 'private'}{yanked})"
     say((f"{verb} {published['name']}@{published['version']}", "bold green"), where)
     return 0
+
+
+def _are_two_skills(first: Path, second: Path) -> bool:
+    """As when a shell has expanded `*`."""
+    return (first / SKILL_FILE).is_file() and second.is_dir() and not first.samefile(second)
 
 
 def import_skills(

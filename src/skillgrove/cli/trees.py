@@ -195,5 +195,5 @@ def remove(name: str, /, *, json: Json = False, server: Server = DEFAULT_SERVER)
 
 def _read(file: Path, limits: PackageLimits) -> bytes:
     """Enough to tell that it is over the limit."""
-    with file.expanduser().open("rb") as opened:
+    with Path(os.path.expanduser(file)).open("rb") as opened:
         return opened.read(limits.max_tree_bytes + 1)

@@ -112,7 +112,9 @@ def import_all(
 
 
 def _advice(error: SkillgroveError) -> str:
-    return "Import with --prefix to keep both." if error.code in ("not_owner", "folder_owned") else error.hint
+    if error.code == "not_owner":
+        return "Import with --prefix to keep both, or have its owner run `skillgrove access NAME --add-co-owner YOU`."
+    return "Import with --prefix to keep both." if error.code == "folder_owned" else error.hint
 
 
 def _sub_path(path: str | None) -> str | None:

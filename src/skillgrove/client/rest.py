@@ -140,17 +140,6 @@ class Client(Connection):
     def usage(self, days: int, limit: int) -> api.Usage:
         return self.call("GET", "/v1/usage", api.Usage, days=days, limit=limit)
 
-    def audit(self, limit: int, **filters: str | None) -> list[api.AuditEvent]:
-        events: list[api.AuditEvent] = []
-        cursor = None
-        while True:
-            page = self.call(
-                "GET", "/v1/audit", api.AuditPage, limit=min(limit - len(events), 1000), cursor=cursor, **filters
-            )
-            events, cursor = events + page["data"], page["next_cursor"]
-            if cursor is None or len(events) >= limit:
-                return events
-
 
 def _segment(text: str) -> str:
     """An empty name, as an unset variable gives, or one made of dots would lead to another route."""

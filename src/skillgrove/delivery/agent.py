@@ -65,6 +65,12 @@ def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tu
         lists["scripts"] = scripts
     answer: dict[str, Any] = pages.bounded(lists)
     notes = []
+    if (
+        not skill.directory
+        and view.parts.registry.is_from_folder(manifest.name)
+        and (fault := view.fault_in(manifest.name))
+    ):
+        notes.append(f"This is the skill's last good revision. {fault}")
     if directory := view.directory(skill, verified=download):
         answer["base_dir"] = os.fsencode(directory).decode(errors="replace")
         notes += ["This skill has scripts. Run them from base_dir."] if scripts else []

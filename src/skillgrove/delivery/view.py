@@ -1,5 +1,7 @@
 """One caller's view of the library at one moment. What they may not see answers as if it did not exist."""
 
+import os
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -231,6 +233,17 @@ class View:
             trace.once = True  # The copy is checked each time.
         return self.parts.downloads.folder(skill.revision, exact=verified)
 
+    def fault_in(self, name: str) -> str | None:
+        """A client hides its servers' logs, so the agent must tell the person whose folder is broken."""
+        if not policy.may_see_disk_paths(self.cleared) or self._catalog.is_confined:
+            return None
+        if trace := TRACE.get():
+            trace.once = True  # A folder can break or go with no change to what is served.
+        if path := self.parts.registry.faulty_folder(name):
+            command = f"skillgrove validate {shlex.quote(os.fsencode(path).decode(errors='replace'))}"
+            return f"Tell the user that its folder has an error, which `{command}` shows."
+        return None
+
     def link(self, revision: Revision, base_url: str) -> dict[str, object]:
         return self.parts.downloads.link(self.actor, revision, base_url)
 
@@ -262,6 +275,7 @@ class View:
 
     def _unknown(self, name: str, invoker: Invoker | None) -> SkillgroveError:
         hint = f"{did_you_mean(slug(name), self.shelf(invoker).names)}List or search the skills to see their names."
+        hint = self.fault_in(name) or hint
         if not self.cleared.signed_in:
             hint += " Skills that are not public need a token."
         return SkillgroveError("not_found", f"There is no skill named {excerpt(name)}.", hint)

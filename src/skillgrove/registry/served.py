@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import SKILL_FILE, Finding, has_errors
+from skillgrove.packages.names import slug
 from skillgrove.packages.traits import Traits
 from skillgrove.registry.folder_revisions import is_under
 from skillgrove.registry.importing import Import, Outcome, Track, is_current, stamp
@@ -77,6 +78,8 @@ class ServedFolders:
         self.roots = roots
         self.public = public
         self.found = Discovery()
+        self.faulty: Mapping[str, str] = {}
+        """The path of each folder that is refused as it stands, by the name that its skill has or would have."""
         self.stopping = threading.Event()
         """Once it is set, an import that is under way gives up."""
         self.on_change: Callable[[dict[str, Skill]], None] = lambda _: None
@@ -124,6 +127,11 @@ class ServedFolders:
         before, was_served = self._statuses, self._skills
         self.found, self._folders, self._states = found, folders, outcome.states
         self._statuses, self._skills = statuses, skills
+        self.faulty = {
+            status.name or slug(os.path.basename(path)): path
+            for path, status in statuses.items()
+            if has_errors(status.findings)
+        }
         if skills != was_served:
             self.on_change({skill.revision.manifest.name: skill for skill in skills.values()})
         return changes_between(before, statuses)

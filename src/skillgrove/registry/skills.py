@@ -66,6 +66,9 @@ class Registry:
     def is_from_folder(self, name: str) -> bool:
         return name in self._from_folders
 
+    def faulty_folder(self, name: str) -> str | None:
+        return self._folders.faulty.get(name)
+
     def is_public(self, pinned: Pinned) -> bool:
         name = pinned.revision.manifest.name
         if pinned.pushed:

@@ -23,7 +23,9 @@ class Probe:
 
 def probe(entries: Sequence[Entry], limits: Limits) -> dict[str, Probe]:
     async def each() -> list[Probe]:
-        return await asyncio.gather(*(_probe(entry, limits) for entry in entries))
+        async with asyncio.TaskGroup() as group:  # After Ctrl-C it waits for every upstream to be stopped.
+            tasks = [group.create_task(_probe(entry, limits)) for entry in entries]
+        return [task.result() for task in tasks]
 
     return dict(zip((entry.name for entry in entries), asyncio.run(each()), strict=True))
 

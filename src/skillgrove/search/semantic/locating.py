@@ -11,7 +11,7 @@ _TOKENIZER = "tokenizer.json"
 
 def locate(source: str) -> tuple[Path, Path]:
     """The network and the tokenizer. Once they have been downloaded, the hub is not asked again."""
-    folder = Path(source).expanduser()
+    folder = Path(os.path.expanduser(source))
     if folder.is_dir() or os.path.isabs(folder) or source.startswith("."):
         files = _pair(lambda name: folder / name if (folder / name).is_file() else None)
     else:

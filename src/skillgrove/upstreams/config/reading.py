@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skillgrove.errors import SkillgroveError
+from skillgrove.files import real
 from skillgrove.upstreams.config.entry import SWITCHED_OFF, read_entry
 from skillgrove.upstreams.config.syntax import parse_file, parse_jsonc, parse_toml, repeated_keys
 from skillgrove.upstreams.entries import Config, Entry, Skipped
@@ -41,7 +42,7 @@ def project_key() -> str:
     for folder in (Path.cwd(), *Path.cwd().parents):
         if os.path.isfile(marker := folder / ".git"):
             main, found, _ = os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").partition("/.git/worktrees/")
-            return ((folder / main).resolve() if found else folder).as_posix()
+            return (real(folder / main) if found else folder).as_posix()
         if os.path.isdir(marker):
             return folder.as_posix()
     return Path.cwd().as_posix()
