@@ -53,6 +53,21 @@ def test_a_request_that_began_before_a_revocation_changes_nothing(registry, name
     assert registry.request("POST", f"/v1/skills/{name}/revisions", slow_upload(), token=made["token"]).status == 401
 
 
+def test_a_tokens_last_use_is_listed(machine, registry):
+    used, idle = registry.new_token(), registry.new_token()
+
+    def last_use(made):
+        return next(each for each in registry.get("/v1/tokens").json["data"] if each["id"] == made["id"])[
+            "last_used_at"
+        ]
+
+    registry.names(token=used["token"])
+    assert (at := eventually(lambda: last_use(used))) >= used["created_at"]
+    assert last_use(idle) is None
+    lines = machine.run("token", "list", env=registry.env()).stdout.splitlines()
+    assert next(line for line in lines if line.split()[0] == str(used["id"])).split()[-1] == at[:10]
+
+
 def test_tokens_expire(registry):
     token = registry.new_token(expires_in=1)["token"]
     eventually(lambda: registry.get("/v1/me", token=token).json.get("detail") == "The token is expired.")

@@ -17,10 +17,13 @@ from skillgrove.access.policy import Actor
 from skillgrove.sign_on import SignOn
 from skillgrove.storage import accounts
 from skillgrove.storage.accounts import Token
+from skillgrove.storage.batches import Batches
 from skillgrove.storage.database import Database
 from skillgrove.storage.pulse import Pulse
 
 _MOST_RECENT = 50_000
+# A token is looked up again this often, and so its use is noted at no cost to other requests.
+_USE_SECONDS = 3600
 
 
 def new_secret() -> str:
@@ -64,6 +67,8 @@ class Authenticator:
         self.confirm = pulse.confirm
         self.signing_on = SigningOn(database, sign_on, self.forget) if sign_on.issuer else None
         self.browser = self.signing_on.browser if self.signing_on else None
+        self._uses = Batches(database, accounts.note_uses, 1)
+        self.close = self._uses.close
         self.forget()
 
     async def follow_keys(self) -> None:
@@ -93,9 +98,12 @@ class Authenticator:
         else:
             hint = "Check that any variable in it was expanded, and that the provider issues JWTs for this server."
             raise refusal("is neither one of this server's nor a JWT", hint)
+        now = int(time.time())
+        if actor.token and now - (actor.token.last_used_at or 0) >= _USE_SECONDS and not self._uses.is_full:
+            self._uses.add([(actor.token.id, now)])
         if len(recent) >= _MOST_RECENT:
             recent.clear()
-        recent[bytes.fromhex(digest)] = actor, until
+        recent[bytes.fromhex(digest)] = actor, min(until, now + _USE_SECONDS)
         return actor
 
     def _look_up(self, digest: str) -> Token | None:

@@ -30,7 +30,10 @@ class UserList(TypedDict):
 
 
 class Token(TypedDict):
-    """`state` is active, revoked, expired, or disabled or lapsed with its user. It ends with the token `made_by`."""
+    """`state` is active, revoked, expired, or disabled or lapsed with its user. It ends with the token `made_by`.
+
+    `last_used_at` can be two hours behind.
+    """
 
     id: int
     name: str
@@ -43,6 +46,7 @@ class Token(TypedDict):
     calls_per_month: int | None
     created_at: str
     expires_at: str | None
+    last_used_at: str | None
 
 
 class NewToken(Token):

@@ -220,11 +220,12 @@ def _sign_on(user: api.User) -> str:
 def _tokens(tokens: list[api.Token], *, json: bool) -> None:
     if json:
         return say_json({"tokens": tokens})
-    rows = [
-        (t["id"], t["name"], t["user"], ",".join(t["scopes"]), t["state"], t["expires_at"] or "never", _bounds(t))
-        for t in tokens
-    ]
-    return table([("ID", "NAME", "USER", "SCOPES", "STATE", "EXPIRES", "LIMITED TO"), *rows], clip=False)
+    rows = [(t["id"], t["name"], t["user"], ",".join(t["scopes"]), t["state"], *_times(t), _bounds(t)) for t in tokens]
+    return table([("ID", "NAME", "USER", "SCOPES", "STATE", "EXPIRES", "LAST USED", "LIMITED TO"), *rows], clip=False)
+
+
+def _times(token: api.Token) -> tuple[str, str]:
+    return token["expires_at"] or "never", (token["last_used_at"] or "never").partition("T")[0]
 
 
 def _bounds(token: api.Token) -> str:

@@ -159,7 +159,7 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
         watcher = Watcher(folders, registry, trees, report.changed)
         cleanup.callback(watcher.stop)
         pulse = cleanup.enter_context(closing(Pulse(database)))
-        authenticator = Authenticator(database, pulse, setup.sign_on)
+        authenticator = cleanup.enter_context(closing(Authenticator(database, pulse, setup.sign_on)))
         pulse.on_accounts, pulse.on_content = authenticator.forget, registry.catch_up
         pulse.start()
         yield Service(

@@ -10,11 +10,12 @@ from sqlalchemy import Connection, Executable, bindparam, select
 
 from skillgrove.storage import generations
 from skillgrove.storage.database import chunks
-from skillgrove.storage.tables import identities, tokens, users
+from skillgrove.storage.tables import identities, token_uses, tokens, users
 
 _USER = [column.label(f"user {column.name}") for column in (*users.c, *identities.c)]
 _USERS = select(*_USER).outerjoin_from(users, identities)
-_ALL = select(*_USER, tokens).select_from(tokens.join(users).outerjoin(identities)).order_by(tokens.c.id)
+_JOINED = tokens.join(users).outerjoin(identities).outerjoin(token_uses, token_uses.c.token_id == tokens.c.id)
+_ALL = select(*_USER, tokens, token_uses.c.used_at).select_from(_JOINED).order_by(tokens.c.id)
 _WITH_IDENTITY = _USERS.where(identities.c.issuer == bindparam("issuer"), identities.c.subject == bindparam("subject"))
 _NAMED = _ALL.where(tokens.c.user_id == bindparam("user"), tokens.c.name == bindparam("name"))
 _WITH_DIGEST = _ALL.where(tokens.c.digest == bindparam("digest"))
@@ -81,6 +82,7 @@ class Token:
     quota: Quota
     trees: frozenset[str] | None
     """The trees that it is limited to, each as NAME or NAME@REV."""
+    last_used_at: int | None
 
 
 def all_users(connection: Connection) -> list[User]:
@@ -146,7 +148,7 @@ def add_token(connection: Connection, user: User, name: str, digest: str, grant:
         calls_per_month=grant.quota.per_month,
         trees=json.dumps(sorted(grant.trees)) if grant.trees else None,
     )
-    return _token(connection.execute(insert.returning(tokens)).one(), user)
+    return _token(connection.execute(insert.returning(tokens)).one(), user, None)
 
 
 def set_scopes(connection: Connection, token: Token, scopes: frozenset[str]) -> None:
@@ -165,8 +167,15 @@ def revoke_tokens(connection: Connection, ids: Collection[int]) -> None:
     generations.advance_accounts(connection)
 
 
+def note_uses(connection: Connection, uses: list[tuple[int, int]]) -> None:
+    """Each is a token's id and a time."""
+    for batch in chunks(dict(uses).items()):
+        connection.execute(token_uses.delete().where(token_uses.c.token_id.in_(dict(batch))))
+        connection.execute(token_uses.insert(), [{"token_id": key, "used_at": at} for key, at in batch])
+
+
 def _tokens(connection: Connection, query: Executable, **values: object) -> list[Token]:
-    return [_token(row, _user(row[: len(_USER)])) for row in connection.execute(query, values)]
+    return [_token(row, _user(row[: len(_USER)]), row.used_at) for row in connection.execute(query, values)]
 
 
 def _user(row: Sequence[Any]) -> User:
@@ -174,8 +183,8 @@ def _user(row: Sequence[Any]) -> User:
     return User(user_id, name, role, disabled, created_at, None if linked is None else Identity(*identity))
 
 
-def _token(row: Any, user: User) -> Token:
+def _token(row: Any, user: User, last_used_at: int | None) -> Token:
     scopes, quota = frozenset(json.loads(row.scopes)), Quota(row.calls_per_minute, row.calls_per_month)
     times = row.created_at, row.expires_at, row.revoked_at
     trees = frozenset(json.loads(row.trees)) if row.trees else None
-    return Token(row.id, user, row.parent_id, row.name, scopes, *times, quota, trees)
+    return Token(row.id, user, row.parent_id, row.name, scopes, *times, quota, trees, last_used_at)

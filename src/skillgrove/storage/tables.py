@@ -175,6 +175,14 @@ tokens = Table(
     Column("trees", Text),  # None if it is not limited to any.
 )
 
+# Apart from `tokens`, with no foreign key, so that writing it never waits for a revocation or fails after a failover.
+token_uses = Table(
+    "token_uses",
+    metadata,
+    Column("token_id", Integer, primary_key=True, autoincrement=False),
+    Column("used_at", BigInteger, nullable=False),
+)
+
 # Browsers that are signed in, and links that sign one in. Each stands for a token, and ends with it.
 sessions = Table(
     "sessions",

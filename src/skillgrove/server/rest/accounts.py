@@ -116,4 +116,5 @@ def _token(token: Token) -> api.Token:
         calls_per_month=token.quota.per_month,
         created_at=api.timestamp(token.created_at),
         expires_at=api.timestamp(token.expires_at) if token.expires_at else None,
+        last_used_at=api.timestamp(token.last_used_at) if token.last_used_at else None,
     )
