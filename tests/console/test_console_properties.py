@@ -51,7 +51,7 @@ graphs = st.builds(random_graph, randoms, st.sampled_from([1, 2, 5, 12, 30, 80])
 @settings(max_examples=60)
 def test_rows_follow_the_plan_and_edges_pass_between_nodes(graph):
     plan = graph.plan()
-    layout = lay_out(plan)
+    layout = lay_out(plan, len)
     assert layout.nodes.keys() == graph.nodes.keys()
     for number, names in enumerate(plan["layers"], 1):
         assert {layout.layers[layout.nodes[name].row] for name in names} == {number}
@@ -60,26 +60,33 @@ def test_rows_follow_the_plan_and_edges_pass_between_nodes(graph):
     for edge, route in zip(plan["edges"], layout.routes, strict=True):
         assert (route[0], route[-1]) == (layout.nodes[edge["from"]], layout.nodes[edge["to"]])
         assert all(abs(here.row - there.row) <= 1 for here, there in pairwise(route))
-        assert all(slot.width == 0 and slot in layout.rows[slot.row] for slot in route[1:-1])
+        assert all(slot.group is None and slot in layout.rows[slot.row] for slot in route[1:-1])
         assert edge["type"] in ("parallel", "enhances") or route[0].row < route[-1].row
-    assert [slot.x for slot in lay_out(plan).nodes.values()] == [slot.x for slot in layout.nodes.values()]
+    assert [slot.x for slot in lay_out(plan, len).nodes.values()] == [slot.x for slot in layout.nodes.values()]
 
 
 @given(graphs)
 @settings(max_examples=60)
-def test_everything_is_inside_the_picture_and_no_label_hides_another(graph):
+def test_everything_is_inside_the_picture_and_a_label_hides_nothing(graph):
     diagram = draw(graph)
     assert all(0 <= box.x <= diagram.width - box.width and 0 <= box.y < diagram.height for box in diagram.boxes)
     for curve in diagram.curves:
         points = re.findall(r"(-?\d+) (-?\d+)", curve.path)
         assert all(0 <= int(x) <= diagram.width and 0 <= int(y) <= diagram.height for x, y in points), curve
-    for one, other in combinations([curve.label for curve in diagram.curves if curve.label], 2):
-        assert abs(one.x - other.x) >= (one.width + other.width) / 2 - 1 or abs(one.y - other.y) >= 19
+    labels = {curve.label for curve in diagram.curves if curve.label}
+    for one, other in combinations(labels, 2):
+        assert abs(one.x - other.x) > (one.width + other.width) / 2 or abs(one.y - other.y) > 20
+    for curve in diagram.curves:
+        assert curve.label or "when" not in curve.edge
+        stretches = re.findall(r"(\d+) (\d+)L\1 (\d+)", curve.path)  # It is straight wherever it passes a row.
+        for label in labels:
+            passed = (int(x) for x, top, bottom in stretches if int(top) + int(bottom) == 2 * label.y)
+            assert any(abs(x - label.x) <= label.width / 2 for x in passed) == (label == curve.label)
 
 
 def test_no_edges_cross_in_the_example():
     tree = read_tree((REPOSITORY / "examples/support-triage.tree.yaml").read_bytes(), "a.tree.yaml", LIMITS).tree
-    for row in lay_out(Graph(tree).plan()).rows:
+    for row in lay_out(Graph(tree).plan(), len).rows:
         ends = [lower.x for slot in row for lower in sorted(slot.below, key=lambda lower: lower.x)]
         assert ends == sorted(ends)
 

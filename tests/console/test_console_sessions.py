@@ -1,8 +1,12 @@
 """A session stands for a token, lives in the store, and opens nothing but the console."""
 
+import signal
+from contextlib import closing
+
 import pytest
 
-from console_kit import Visitor, unique
+from console_kit import Visitor, push_tree, unique
+from postgres_kit import Postgres
 from support import eventually
 
 
@@ -88,6 +92,49 @@ def test_replicas_share_links_and_sessions(machine, tmp_path):
     assert not visitor.is_signed_in
     eventually(lambda: "/v1/tokens/1" in "".join(one.lines))
     assert sum(link.partition("#")[2] in line for line in one.lines) == 1
+
+
+def test_only_a_live_session_is_spared_the_anonymous_limit(machine):
+    server = machine.serve("--anonymous-per-minute", 2)
+    server.push("demo", query="?public=true")
+    admin, stranger = Visitor(server, server.token), Visitor(server)
+    stranger.cookies = dict.fromkeys(admin.cookies, "wrong")
+
+    def statuses(visitor, address, path, **headers):
+        return [visitor.get(path, {"x-forwarded-for": f"203.0.113.{address}"} | headers).status for _ in range(3)]
+
+    assert statuses(admin, 1, "/skills/demo") == [200, 200, 200]
+    assert statuses(stranger, 1, "/skills/demo") == statuses(Visitor(server), 2, "/") == [200, 200, 429]
+    assert statuses(admin, 1, "/settings/audit") == statuses(admin, 1, "/assets/console.css") == [200, 200, 200]
+    assert statuses(admin, 3, "/v1/skills/demo") == [200, 200, 429]
+    assert statuses(stranger, 4, "/skills/a/b", accept="*/*") == statuses(stranger, 5, "/absent") == [404, 404, 429]
+    refused = stranger.post("/sign-in", {"x-forwarded-for": "203.0.113.1"}, token="a-guess")
+    assert (refused.status, refused.headers.get_content_type()) == (429, "text/html")
+    assert 0 < int(refused.headers["retry-after"]) <= 30
+
+
+@pytest.mark.own_store
+@pytest.mark.parametrize("how", ["stopped", "frozen"])
+def test_without_its_database_a_session_is_shown_nothing_private_and_recovers(machine, how):
+    paths = "/", "/skills/demo", "/skills/demo/raw/SKILL.md", "/trees/flow/nodes/step", "/agent?load=demo"
+    with closing(Postgres()) as postgres:
+        server = machine.serve("--database", postgres.create())
+        server.push("demo", "About demo.")
+        push_tree(server, "flow", "nodes: {step: {skill: demo}}")
+        admin = Visitor(server, server.token)
+
+        def seen():
+            return {(reply.status, "About demo." in reply.text) for reply in map(admin.get, paths)}
+
+        assert seen() == {(200, True)}  # So every cache holds it.
+        postgres.stop() if how == "stopped" else postgres.signal_all(signal.SIGSTOP)
+        try:
+            eventually(lambda: server.get("/readyz", token=None).status == 503)
+            assert seen() == {(503, False)}
+        finally:
+            postgres.start() if how == "stopped" else postgres.signal_all(signal.SIGCONT)
+        eventually(lambda: seen() == {(200, True)})
+        server.stop()
 
 
 def test_no_link_is_printed_into_a_log(machine):

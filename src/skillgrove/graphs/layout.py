@@ -4,7 +4,7 @@ The rows are the plan's own layers, so that the picture and the plan agree. The 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 from random import Random
@@ -15,18 +15,18 @@ from skillgrove.graphs.topology import components
 NODE_WIDTH, CONTROL_WIDTH = 164, 116
 _NODE_GAP, _LANE_GAP = 36, 16
 _WIDEST_ROW, _WIDEST_COLLECTION = 7, 4
-_MOST_WAYPOINTS = 2500
+_MOST_WAYPOINTS, _MOST_LABELS = 4000, 10
 _SWEEPS, _STARTS, _SMALL = 4, 16, 150
 
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """A place in a row: a node's, or a narrow one that edges pass through."""
+    """A place in a row: a node's, a label's, or a narrow one that edges pass through."""
 
     row: int
     width: float = 0
     group: str | None = None
-    """Nodes that start together stay side by side."""
+    """Only a node has one. Nodes that start together stay side by side."""
     x: float = 0
     above: list["Slot"] = field(default_factory=list)
     below: list["Slot"] = field(default_factory=list)
@@ -37,26 +37,29 @@ class Layout:
     rows: list[list[Slot]]
     layers: list[int | None]
     """The plan's layer for each row, from 1. A wide layer takes several rows, and mere context has none."""
+    label_rows: frozenset[int]
+    """A condition's label has a place in a row above its node, so that no other edge or label runs into it."""
     nodes: dict[str, Slot]
     routes: list[list[Slot]]
     """For each edge, from its source to its target. The longest edges of a dense tree have only their two ends."""
     width: float
 
 
-def lay_out(plan: Plan) -> Layout:
+def lay_out(plan: Plan, label_width: Callable[[str], float]) -> Layout:
     groups = _groups(plan)
     named_rows, layers = _rows(plan, groups)
     widths = {node["name"]: CONTROL_WIDTH if node["control"] else NODE_WIDTH for node in plan["nodes"]}
     nodes = {name: Slot(row, widths[name], groups[name]) for row, names in enumerate(named_rows) for name in names}
     rows = [[nodes[name] for name in names] for names in named_rows]
-    routes = _route(plan["edges"], nodes, rows)
+    routes = _route(plan["edges"], nodes, rows, label_width)
     _order(rows)
     _place(rows)
-    left = min(row[0].x - row[0].width / 2 for row in rows)
+    left = min(slot.x - slot.width / 2 for row in rows for slot in row)
     for row in rows:
         for slot in row:
             slot.x -= left
-    return Layout(rows, layers, nodes, routes, max(row[-1].x + row[-1].width / 2 for row in rows))
+    label_rows = frozenset(row for row, names in enumerate(named_rows) if not names)
+    return Layout(rows, layers, label_rows, nodes, routes, max(s.x + s.width / 2 for row in rows for s in row))
 
 
 def _groups(plan: Plan) -> dict[str, str]:
@@ -69,7 +72,7 @@ def _groups(plan: Plan) -> dict[str, str]:
 
 
 def _rows(plan: Plan, groups: dict[str, str]) -> tuple[list[list[str]], list[int | None]]:
-    """A node that only enhances goes just above the first node that it enhances."""
+    """A node that only enhances goes just above the first node that it enhances. Rows for labels have no names."""
     depths = {name: depth for depth, layer in enumerate(plan["layers"], 1) for name in layer}
     context = dict.fromkeys(plan["context_only"], len(plan["layers"]))
     for edge in plan["edges"]:
@@ -79,16 +82,23 @@ def _rows(plan: Plan, groups: dict[str, str]) -> tuple[list[list[str]], list[int
     for name, depth in (depths | context).items():
         layers[depth][groups[name]].append(name)
     widest = _WIDEST_ROW if plan["edges"] else _WIDEST_COLLECTION
+    labelled = {edge["to"] for edge in plan["edges"] if "when" in edge}
     rows: list[list[str]] = []
     numbers: list[int | None] = []
     for depth in sorted(layers):
         names = [name for group in layers[depth].values() for name in group]
-        rows += [names[start : start + widest] for start in range(0, len(names), widest)]
-        numbers += [depth or None] * (len(rows) - len(numbers))
+        for start in range(0, len(names), widest):
+            if not labelled.isdisjoint(row := names[start : start + widest]):
+                rows.append([])
+                numbers.append(depth if start else None)
+            rows.append(row)
+            numbers.append(depth or None)
     return rows, numbers
 
 
-def _route(edges: list[PlanEdge], nodes: dict[str, Slot], rows: list[list[Slot]]) -> list[list[Slot]]:
+def _route(
+    edges: list[PlanEdge], nodes: dict[str, Slot], rows: list[list[Slot]], label_width: Callable[[str], float]
+) -> list[list[Slot]]:
     """Edges of one type that fan out from a node, or in to one, share a lane."""
     routes = [[nodes[edge["from"]], nodes[edge["to"]]] for edge in edges]
     fans = Counter(key for edge in edges for key in _fans(edge))
@@ -99,9 +109,11 @@ def _route(edges: list[PlanEdge], nodes: dict[str, Slot], rows: list[list[Slot]]
             continue
         fan, step = max(_fans(edge), key=fans.__getitem__), 1 if first < last else -1
         for row in range(first + step, last, step):
-            if (fan, row) not in lanes:
-                rows[row].append(lanes.setdefault((fan, row), Slot(row)))
-            route.insert(-1, lanes[fan, row])
+            is_label = "when" in edge and row == last - 1
+            if (key := (_fans(edge)[0] if is_label else fan, row)) not in lanes:
+                has_room = is_label and sum(slot.width > 0 for slot in rows[row]) < _MOST_LABELS
+                rows[row].append(lanes.setdefault(key, Slot(row, label_width(edge["when"]) if has_room else 0)))
+            route.insert(-1, lanes[key])
         for upper, lower in pairwise(route[::step]):
             if lower not in upper.below:
                 upper.below.append(lower)
@@ -164,9 +176,9 @@ def _place(rows: list[list[Slot]]) -> None:
 
 def _settle(row: list[Slot], wanted: list[float]) -> None:
     """As near to `wanted` as their order and widths allow: slots that would overlap move as one block."""
-    offsets = [0.0]
+    offsets = [0.0] * bool(row)
     for left, right in pairwise(row):
-        gap = _NODE_GAP if left.width and right.width else _LANE_GAP * (1.5 if left.width or right.width else 1)
+        gap = _NODE_GAP if left.group and right.group else _LANE_GAP * (1.5 if left.width or right.width else 1)
         offsets.append(offsets[-1] + (left.width + right.width) / 2 + gap)
     blocks: list[tuple[float, int]] = []
     for x, offset in zip(wanted, offsets, strict=True):

@@ -5,6 +5,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from skillgrove.access import policy
 from skillgrove.access.authentication import Authenticator
 from skillgrove.errors import SkillgroveError
+from skillgrove.server.console.app import is_console
 from skillgrove.server.protected_resource import metadata, own_urls
 from skillgrove.server.web.caller import caller_of
 from skillgrove.server.web.problems import RESOURCE_METADATA, is_mcp
@@ -35,7 +36,9 @@ class Gate:
             if error.code in ("invalid_token", "forbidden", "issuer_unavailable"):
                 self._throttle.charge(scope)
             raise
-        if caller.actor.token is None:
+        if caller.actor.token is None and is_console(scope["path"]):
+            self._throttle.defer(scope)  # Only the console reads its cookie.
+        elif caller.actor.token is None:
             self._throttle.charge(scope)
             if scope["path"].startswith("/v1/downloads/"):  # Its ticket stands for a token.
                 await tokens.confirm()

@@ -34,11 +34,15 @@ def with_console(rest: ASGIApp, service: Service) -> ASGIApp:
     def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["path"].startswith("/v1/"):
             return rest(scope, receive, send)
-        if scope["path"][1:].partition("/")[0] in _SECTIONS:
+        if is_console(scope["path"]):
             return pages(scope, receive, send)
         return (page_if_unknown if is_browsing(scope) else rest)(scope, receive, send)
 
     return route
+
+
+def is_console(path: str) -> bool:
+    return path[1:].partition("/")[0] in _SECTIONS
 
 
 def is_browsing(scope: Scope) -> bool:

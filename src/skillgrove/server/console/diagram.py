@@ -1,6 +1,5 @@
 """A tree's layout as the boxes, curves and labels of an SVG."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, pairwise
@@ -8,9 +7,9 @@ from itertools import groupby, pairwise
 from skillgrove.graphs.graph import Graph
 from skillgrove.graphs.layout import Layout, Slot, lay_out
 from skillgrove.graphs.shapes import PlanEdge, PlanNode
-from skillgrove.server.console.wording import clip
+from skillgrove.server.console.wording import clip, visible
 
-_HEIGHT, _GAP, _LABELLED_GAP, _BARE_GAP = 52, 52, 84, 20
+_HEIGHT, _GAP, _BARE_GAP, _ABOVE_LABEL, _BELOW_LABEL = 52, 52, 20, 44, 34
 _LEFT, _MARGIN, _BYPASS, _STUB = 56, 24, 150, 10
 _PORT_STEP, _LETTER, _LABEL_HEIGHT, _LONGEST_LABEL = 22, 6.7, 20, 26
 
@@ -56,8 +55,8 @@ class Diagram:
 @lru_cache(maxsize=32)
 def draw(graph: Graph) -> Diagram:
     plan = graph.plan()
-    layout = lay_out(plan)
-    pen = _Pen(layout, plan["edges"])
+    layout = lay_out(plan, _label_width)
+    pen = _Pen(layout, _GAP if plan["edges"] else _BARE_GAP)
     curves = [pen.curve(edge, route) for edge, route in zip(plan["edges"], layout.routes, strict=True)]
     slots = sorted(((layout.nodes[node["name"]], node) for node in plan["nodes"]), key=lambda p: (p[0].row, p[0].x))
     boxes = [Box(node, round(_LEFT + s.x - s.width / 2), pen.tops[s.row], round(s.width)) for s, node in slots]
@@ -72,14 +71,14 @@ def draw(graph: Graph) -> Diagram:
 
 
 class _Pen:
-    def __init__(self, layout: Layout, edges: list[PlanEdge]) -> None:
+    def __init__(self, layout: Layout, gap: int) -> None:
         self._layout = layout
-        labelled = {layout.nodes[edge["to"]].row for edge in edges if "when" in edge}
+        labelled = layout.label_rows
+        self._heights = [_LABEL_HEIGHT if row in labelled else _HEIGHT for row in range(len(layout.rows))]
         self.tops = [_MARGIN]
-        for row in range(1, len(layout.rows)):
-            gap = _LABELLED_GAP if row in labelled else _GAP if edges else _BARE_GAP
-            self.tops.append(self.tops[-1] + _HEIGHT + gap)
-        self._labels: defaultdict[int, list[Label]] = defaultdict(list)
+        for row, height in enumerate(self._heights[:-1]):
+            below = _BELOW_LABEL if row in labelled else _ABOVE_LABEL if row + 1 in labelled else gap
+            self.tops.append(self.tops[-1] + height + below)
 
     def curve(self, edge: PlanEdge, route: list[Slot]) -> Curve:
         source, target = route[0], route[-1]
@@ -94,17 +93,15 @@ class _Pen:
             bend_end = end[0], end[1] - stub * (there is target)
             middle = (start[1] + bend_end[1]) / 2
             path += f"{'L' if path else 'M'}{_at(start)}C{_at((start[0], middle), (end[0], middle), bend_end)}"
-        return Curve(
-            edge, f"{path}V{end[1]:.0f}", self._label(edge["when"], target.row, start, end) if "when" in edge else None
-        )
+        return Curve(edge, f"{path}V{end[1]:.0f}", self._label(edge, route[-2]))
 
     def _port(self, slot: Slot, other: Slot) -> Point:
         """Edges leave a node's side in the order of where they go."""
         is_down = other.row > slot.row
         near = slot.below if is_down else slot.above
         place = sum(each.x < other.x for each in near) - (len(near) - 1) / 2
-        step = min(_PORT_STEP, slot.width * 0.6 / len(near))
-        return _LEFT + slot.x + place * step, self.tops[slot.row] + _HEIGHT * is_down
+        step = min(_PORT_STEP, slot.width * 0.6 / len(near)) if slot.group else 0
+        return _LEFT + slot.x + place * step, self.tops[slot.row] + self._heights[slot.row] * is_down
 
     def _sideways(self, source: Slot, target: Slot) -> str:
         top, side = self.tops[source.row], 1 if source.x < target.x else -1
@@ -120,18 +117,20 @@ class _Pen:
         far = _LEFT + self._layout.width + _BYPASS * abs(source.row - target.row) / len(self.tops)
         return f"M{_at(start)}C{_at((far, start[1]), (far, end[1]), end)}"
 
-    def _label(self, condition: str, row: int, start: Point, end: Point) -> Label | None:
-        """On the last stretch of its edge, wherever no other is in the way. The edge's tooltip has it whole."""
-        text = clip(" ".join(condition.replace("output.", "").split()), _LONGEST_LABEL)
-        width = round(sum(1 if letter < "\u2e80" else 2 for letter in text) * _LETTER + 16)
-        for share in (0.55, 0.25, 0.8):
-            x = start[0] + (end[0] - start[0]) * share * share * (3 - 2 * share)
-            y = start[1] + (end[1] - start[1]) * share * (1.5 - 1.5 * share + share * share)
-            x = min(max(x, width / 2), _LEFT + self._layout.width + _MARGIN - width / 2)
-            if all(abs(o.x - x) > (o.width + width) / 2 or abs(o.y - y) > _LABEL_HEIGHT for o in self._labels[row]):
-                self._labels[row].append(Label(text, round(x), round(y), width))
-                return self._labels[row][-1]
-        return None
+    def _label(self, edge: PlanEdge, slot: Slot) -> Label | None:
+        """A crowded row has no room for some. The edge's tooltip has every condition whole."""
+        if "when" not in edge or not slot.width:
+            return None
+        y = self.tops[slot.row] + _LABEL_HEIGHT // 2
+        return Label(_short(edge["when"]), round(_LEFT + slot.x), y, round(slot.width))
+
+
+def _short(condition: str) -> str:
+    return clip(visible(" ".join(condition.replace("output.", "").split())), _LONGEST_LABEL)
+
+
+def _label_width(condition: str) -> float:
+    return sum(1 if letter < "\u2e80" else 2 for letter in _short(condition)) * _LETTER + 16
 
 
 def _at(*points: Point) -> str:

@@ -59,4 +59,5 @@ def render(visit: Visit, page: Page) -> Response:
         done=_DONE.get(visit.request.query_params.get("done", "")),
         status=page.status,
     )
-    return HTMLResponse(html.encode(errors="replace"), page.status)
+    wait = (error := page.values["error"]) and error.details.get("retry_after")
+    return HTMLResponse(html.encode(errors="replace"), page.status, {"retry-after": str(wait)} if wait else None)

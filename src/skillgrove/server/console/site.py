@@ -21,6 +21,7 @@ from skillgrove.server.console.rendering import render
 from skillgrove.server.console.visit import Page, Route, Visit
 from skillgrove.server.service import Service
 from skillgrove.server.web.problems import PRIVATE
+from skillgrove.server.web.throttle import charge_deferred
 
 _SHORT_TURN = 0.0003
 _HEADERS = {
@@ -59,7 +60,10 @@ class Site:
             sys.setswitchinterval(_SHORT_TURN if self._open else self._usual_turn)
 
     async def _unknown(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._missing if is_browsing(scope) else self._rest)(scope, receive, send)
+        if is_browsing(scope):
+            return await self._missing(scope, receive, send)
+        charge_deferred(scope)
+        return await self._rest(scope, receive, send)
 
     def _endpoint(self, route: Route) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
@@ -83,6 +87,8 @@ class Site:
     async def _answer(self, visit: Visit, route: Route) -> Page | Response:
         if (secret := cookies.SESSION.read(visit)) and (actor := await self._sessions.identify(secret)):
             visit.session, visit.caller.actor = secret, actor
+        else:
+            charge_deferred(visit.request.scope)
         async with AsyncExitStack() as stack:
             if route.method == "POST":
                 visit.form = await stack.enter_async_context(forms.posted(visit, route))

@@ -18,6 +18,7 @@ _DEFAULT_PER_MINUTE = 3000
 _MOST_ADDRESSES = 100_000
 # A load balancer must be able to probe, and a client to learn where to sign in, whatever their neighbours do.
 _FREE = (*PROBES, RESOURCE_METADATA)
+_DEFERRED = "skillgrove.deferred_charge"
 
 Address = IPv4Address | IPv6Address
 
@@ -51,8 +52,17 @@ class Throttle:
             raise SkillgroveError("rate_limited", message, hint, retry_after=math.ceil(wait))
         self._full_at[key] = full_at
 
+    def defer(self, scope: Scope) -> None:
+        """Leave it to a handler that knows another proof than a token, and calls `charge_deferred` without one."""
+        scope[_DEFERRED] = self
+
     def _is_proxy(self, address: Address) -> bool:
         return address.is_loopback or any(address in network for network in self._proxies)
+
+
+def charge_deferred(scope: Scope) -> None:
+    if throttle := scope.pop(_DEFERRED, None):
+        throttle.charge(scope)
 
 
 @lru_cache(4096)
