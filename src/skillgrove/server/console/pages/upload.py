@@ -39,6 +39,7 @@ def publish(visit: Visit) -> Page:
         outcomes = upload.publish(_files(visit))
     except SkillgroveError as error:
         return Page("upload", **form(visit).values | {"error": error})
+    outcomes.sort(key=lambda outcome: (outcome.number is not None, not (outcome.findings or outcome.removed)))
     results = [(outcome, excerpts.in_files(outcome.files, outcome.findings)) for outcome in outcomes]
     return Page("upload", **form(visit).values | {"results": results})
 
