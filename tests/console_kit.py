@@ -84,7 +84,8 @@ def furnish(machine, upstreams, elsewhere):
     """The examples, which are private, and a public skill, a public tree and a tool that are full of markup."""
     service = {"service": {"type": "string", "description": "Whose engineer to page."}}
     page = tool("page", "Page the on-call engineer.", properties=service, required=["service"])
-    marked = tool("marked", MARKUP, properties={MARKUP: {"type": ["string", "null"], "enum": [MARKUP]}, "any": True})
+    odd = {MARKUP: {"type": ["string", "null"], "enum": [MARKUP]}, "any": True}
+    marked = tool("marked", MARKUP, properties=odd | {"rows": {"items": {"properties": {"cell": {}}}}})
     pager = upstreams.add("pager", page, marked, tool("drifting"))
     desk = upstreams.add("desk", tool("reply", "Answer a ticket."))
     upstreams.add("billing", spec={"exit": 2, "complaint": "No licence. <b>"})

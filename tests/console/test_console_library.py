@@ -29,7 +29,11 @@ def test_a_skills_page_and_the_line_that_installs_it(site, page, machine):
     for text in ("pager__page", "A quick model.", "max_tokens: 4096", "Once loaded", "marked pins revision 2"):
         expect(page.get_by_role("complementary")).to_contain_text(text)
 
-    page.goto("/skills/ticket-classify")
+    page.get_by_text("Its frontmatter also sets tools, models").click()
+    expect(page.get_by_text("models: {draft: small-1}")).to_be_visible()
+    page.keyboard.press("/")
+    page.keyboard.type("ticket-cl\n")
+    page.get_by_role("link", name="ticket-classify").click()
     expect(page.get_by_role("heading", name="Classify a support ticket")).to_be_visible()
     for label in ("Copy the install command", "Copy the connect command"):
         page.get_by_role("button", name=label).click()
@@ -130,6 +134,14 @@ def test_the_diagram_shows_the_plan_and_tells_edges_apart_without_colour(site, p
     width = page.locator("#canvas > svg").bounding_box()["width"]
     page.get_by_role("button", name="Zoom in").click()
     assert page.locator("#canvas > svg").bounding_box()["width"] > width
+    for _ in range(3):
+        page.get_by_role("button", name="Zoom in").click()
+    page.locator("#canvas").hover(position={"x": 300, "y": 4})
+    left = page.evaluate("canvas().scrollLeft")
+    page.mouse.down()
+    page.locator("#canvas").hover(position={"x": 250, "y": 4})
+    page.mouse.up()
+    assert page.evaluate("canvas().scrollLeft") == left + 50
     page.locator(".node[data-node=escalate]").click()
     expect(page.get_by_role("article")).to_contain_text("page-on-call@1")
     expect(page.get_by_role("complementary")).to_contain_text("output.severity == 'high'")

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from console_kit import unique
+from console_kit import MARKUP, unique
 from support import eventually
 from upstream_kit import tool
 
@@ -16,6 +16,8 @@ def test_tools_are_searched_and_upstreams_report_their_health(page):
     expect(page.locator("#results .rows .name")).to_have_text(["pager__page"])
     page.get_by_role("link", name="pager__page").click()
     expect(page.get_by_role("listitem")).to_have_text("servicestringrequired Whose engineer to page.")
+    page.goto("/tools/pager__marked")
+    expect(page.locator(".rows strong")).to_have_text([MARKUP, "any", "rows", "rows[].cell"])
     page.goto("/tools/upstreams")
     expect(page.locator(".card", has_text="billing")).to_contain_text("No licence. <b>")
     expect(page.locator(".card", has_text="desk")).to_contain_text("ready")
@@ -113,6 +115,9 @@ def test_a_token_is_made_shown_once_used_and_revoked(site, page):
     assert secret not in page.content()
     row = page.get_by_role("listitem").filter(has_text=name)
     expect(row).to_contain_text("expires in 7 days")
+    eventually(lambda: page.reload() and "last used" in row.inner_text())
+    page.get_by_role("searchbox").fill(name.upper())
+    expect(page.locator("#results li")).to_have_count(1)
     row.get_by_role("button", name="Revoke…").click()
     page.get_by_role("button", name="Revoke it").click()
     expect(row).to_contain_text("revoked")
@@ -134,6 +139,9 @@ def test_users_are_managed_and_the_audit_log_tells(site, page):
     with page.expect_navigation():
         row.get_by_role("button", name="Save").click()
     assert saved() == ("publisher", False)
+    page.get_by_role("listitem").filter(has_text=name).get_by_role("link", name="new token").click()
+    expect(page.get_by_label("Owner")).to_have_value(name)
+    page.goto("/settings/users")
     row.get_by_role("button", name="Disable").click()
     expect(row.get_by_role("button", name="Enable")).to_be_visible()
     assert saved() == ("publisher", True)

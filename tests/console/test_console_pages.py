@@ -19,6 +19,8 @@ FLAWS = """() => {
     return [
         ...all("body :is(script, style, iframe, base), img[src=x]"),
         ...all("*").filter(hasHandler),
+        ...all(".copyable span").filter((word) => word.getClientRects().length > 1),
+        ...all(".prose pre").filter((block) => block.scrollWidth > block.clientWidth),
         ...all("a, button, select, textarea, input:not([type=hidden], [hidden])").filter((it) => !isNamed(it)),
     ].map((element) => element.outerHTML).concat(
         ids.filter((id, at) => ids.indexOf(id) < at),

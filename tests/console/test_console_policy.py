@@ -43,6 +43,14 @@ def test_each_role_opens_its_own_pages_and_no_others(site, role):
                 assert "by admin" not in reply.text
 
 
+def test_only_admins_are_shown_an_upstreams_health(site):
+    assert [">failed<" in Visitor(site, site.tokens[role]).get("/tools").text for role in ROLES[1:]] == [
+        False,
+        False,
+        True,
+    ]
+
+
 def test_what_is_private_answers_as_if_it_did_not_exist(site):
     name, visitor = unique("qqhidden"), Visitor(site)
     paths = [f"/skills/{name}{page}" for page in ("", "/history", "/diff", "/raw/SKILL.md", "/archive.zip?rev=1")]
@@ -62,7 +70,7 @@ def test_a_token_that_is_limited_to_a_tree_sees_nothing_else(site):
     for path in inside:
         reply = visitor.get(path)
         assert reply.status == 200, path
-        assert not re.search("markup|marked|desk|Ask finance|first admin|by admin", reply.text), path
+        assert not re.search("markup|marked|desk|Ask finance|first admin|by admin|Public<", reply.text), path
     outside = "/skills/markup", "/skills/markup/raw/SKILL.md", "/skills/refund-decision?rev=2", "/trees/marked"
     for path in (*outside, "/skills/refund-decision/raw/SKILL.md?rev=2", "/tools/pager__marked", "/agent?token=1"):
         assert visitor.get(path).status == 404, path
@@ -99,6 +107,17 @@ def test_every_form_needs_the_right_a_session_its_key_and_our_own_page(site, nei
             assert admin.post(path, header, **fields).status == 403, path
     assert Visitor(site).post("/sign-in", {"origin": neighbour.url}, token=site.token).status == 403
     assert (last_event(site), admin.is_signed_in) == (before, True)
+
+
+def test_a_link_cannot_add_to_what_a_form_sends(site):
+    """A form is sent to its page's address, query and all."""
+    admin, name = Visitor(site, site.token), unique("linked")
+    secret = re.search(r"sgv_\w{48}", admin.post("/settings/tokens/new?scope=admin&expiry=never", name=name).text)[0]
+    token = site.get("/v1/me", token=secret).json["token"]
+    assert (token["scopes"], token["expires_at"] is None) == (["read"], False)
+    theirs = site.user(name, "reader")
+    assert admin.post("/settings/users?state=disabled", user=name, role="publisher").status == 303
+    assert site.get("/v1/me", token=theirs).status == 200
 
 
 def test_raw_files_are_never_active_content(site):

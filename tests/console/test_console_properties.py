@@ -13,7 +13,7 @@ from skillgrove.graphs.layout import lay_out
 from skillgrove.graphs.model import Edge, Node, Tree
 from skillgrove.graphs.reading import read_tree
 from skillgrove.graphs.writing import to_yaml
-from skillgrove.server.console import listings, markdown
+from skillgrove.server.console import listings, markdown, wording
 from skillgrove.server.console.diagram import draw
 
 from support import LIMITS, REPOSITORY
@@ -180,5 +180,9 @@ def test_a_text_that_asks_too_much_is_left_as_source(text):
 
 def test_unseen_characters_are_spelt_out_and_long_texts_are_cut():
     assert Inspector(markdown.render("a\U000e0041&#x202e;", PLACE)).text == "a⟨U+E0041⟩⟨U+202E⟩\n"
+    for hidden in ("a\u200db", "a\xadb", "é\u2062", "\U0001f600\U000e0141\U000e0142\ufe01", "a\u3164"):
+        assert re.fullmatch(r"[\w\U0001f600](⟨U\+\w+⟩)+b?", wording.visible(hidden))
+    for needed in ("\u2764\ufe0f\u200d\U0001f525", "1\ufe0f\u20e3", "\u0645\u06cc\u200c\u0631\u0648\u0645"):
+        assert wording.visible(needed) == needed
     assert markdown.render("x" * (markdown.MOST_CHARACTERS + 1), PLACE) is None
     assert listings.lines("x\r\n" * 6000) == (["x"] * listings.MOST_LINES, True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 from random import Random
+from statistics import fmean
 
 from skillgrove.graphs.shapes import Plan, PlanEdge
 from skillgrove.graphs.topology import components
@@ -16,7 +17,7 @@ NODE_WIDTH, CONTROL_WIDTH = 164, 116
 _NODE_GAP, _LANE_GAP = 36, 16
 _WIDEST_ROW, _WIDEST_COLLECTION = 7, 4
 _MOST_WAYPOINTS, _MOST_LABELS = 4000, 10
-_SWEEPS, _STARTS, _SMALL = 4, 16, 150
+_SWEEPS, _STARTS, _SMALL = 4, 32, 150
 
 
 @dataclass(eq=False, slots=True)
@@ -51,14 +52,16 @@ def lay_out(plan: Plan, label_width: Callable[[str], float]) -> Layout:
     widths = {node["name"]: CONTROL_WIDTH if node["control"] else NODE_WIDTH for node in plan["nodes"]}
     nodes = {name: Slot(row, widths[name], groups[name]) for row, names in enumerate(named_rows) for name in names}
     rows = [[nodes[name] for name in names] for names in named_rows]
-    routes = _route(plan["edges"], nodes, rows, label_width)
+    label_rows = frozenset(row for row, names in enumerate(named_rows) if not names)
+    routes = _route(plan["edges"], nodes, rows, label_rows, label_width)
     _order(rows)
     _place(rows)
+    for number in label_rows:  # An edge bends above a row of labels, and goes straight on from there.
+        _settle(rows[number], [fmean(lower.x for lower in slot.below) for slot in rows[number]])
     left = min(slot.x - slot.width / 2 for row in rows for slot in row)
     for row in rows:
         for slot in row:
             slot.x -= left
-    label_rows = frozenset(row for row, names in enumerate(named_rows) if not names)
     return Layout(rows, layers, label_rows, nodes, routes, max(s.x + s.width / 2 for row in rows for s in row))
 
 
@@ -97,7 +100,11 @@ def _rows(plan: Plan, groups: dict[str, str]) -> tuple[list[list[str]], list[int
 
 
 def _route(
-    edges: list[PlanEdge], nodes: dict[str, Slot], rows: list[list[Slot]], label_width: Callable[[str], float]
+    edges: list[PlanEdge],
+    nodes: dict[str, Slot],
+    rows: list[list[Slot]],
+    label_rows: frozenset[int],
+    label_width: Callable[[str], float],
 ) -> list[list[Slot]]:
     """Edges of one type that fan out from a node, or in to one, share a lane."""
     routes = [[nodes[edge["from"]], nodes[edge["to"]]] for edge in edges]
@@ -109,9 +116,9 @@ def _route(
             continue
         fan, step = max(_fans(edge), key=fans.__getitem__), 1 if first < last else -1
         for row in range(first + step, last, step):
-            is_label = "when" in edge and row == last - 1
-            if (key := (_fans(edge)[0] if is_label else fan, row)) not in lanes:
-                has_room = is_label and sum(slot.width > 0 for slot in rows[row]) < _MOST_LABELS
+            arrives = row in label_rows and row == last - 1
+            if (key := (_fans(edge)[0] if arrives else fan, row)) not in lanes:
+                has_room = arrives and "when" in edge and sum(slot.width > 0 for slot in rows[row]) < _MOST_LABELS
                 rows[row].append(lanes.setdefault(key, Slot(row, label_width(edge["when"]) if has_room else 0)))
             route.insert(-1, lanes[key])
         for upper, lower in pairwise(route[::step]):
@@ -130,19 +137,22 @@ def _order(rows: list[list[Slot]]) -> None:
     _sweep(rows)
     if sum(len(slot.below) + 1 for row in rows for slot in row) > _SMALL:
         return
-    chance, best, fewest = Random(0), [row.copy() for row in rows], _crossings(rows)
-    for _ in range(_STARTS if fewest else 0):
+    chance, best, least = Random(0), [row.copy() for row in rows], _tangle(rows)
+    for _ in range(_STARTS if any(least) else 0):
         for row in rows:
             chance.shuffle(row)
         _sweep(rows)
-        if (crossings := _crossings(rows)) < fewest:
-            best, fewest = [row.copy() for row in rows], crossings
+        if (tangle := _tangle(rows)) < least:
+            best, least = [row.copy() for row in rows], tangle
     rows[:] = best
 
 
-def _crossings(rows: list[list[Slot]]) -> int:
-    gaps = ([(slot.x, lower.x) for slot in row for lower in slot.below] for row in rows)
-    return sum((a - c) * (b - d) < 0 for links in gaps for (a, b), (c, d) in combinations(links, 2))
+def _tangle(rows: list[list[Slot]]) -> tuple[int, int]:
+    """How often edges cross, and then how far they go sideways."""
+    _place(rows)
+    gaps = [[(slot.x, lower.x) for slot in row for lower in slot.below] for row in rows]
+    crossings = sum((a - c) * (b - d) < 0 for links in gaps for (a, b), (c, d) in combinations(links, 2))
+    return crossings, round(sum(abs(a - b) for links in gaps for a, b in links))
 
 
 def _sweep(rows: list[list[Slot]]) -> None:

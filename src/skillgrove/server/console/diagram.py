@@ -9,7 +9,7 @@ from skillgrove.graphs.layout import Layout, Slot, lay_out
 from skillgrove.graphs.shapes import PlanEdge, PlanNode
 from skillgrove.server.console.wording import clip, visible
 
-_HEIGHT, _GAP, _BARE_GAP, _ABOVE_LABEL, _BELOW_LABEL = 52, 52, 20, 44, 34
+_HEIGHT, _GAP, _BARE_GAP, _ABOVE_LABEL, _BELOW_LABEL = 52, 52, 20, 46, 30
 _LEFT, _MARGIN, _BYPASS, _STUB = 56, 24, 150, 10
 _PORT_STEP, _LETTER, _LABEL_HEIGHT, _LONGEST_LABEL = 22, 6.7, 20, 26
 

@@ -40,6 +40,7 @@ _TEMPLATES.filters |= {
     "tokens": wording.tokens,
     "moment": wording.moment,
     "ago": wording.ago,
+    "date": wording.date,
     "day": wording.day,
     "json": wording.as_json,
     "clip": wording.clip,

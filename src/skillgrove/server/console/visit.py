@@ -69,8 +69,8 @@ class Visit:
         return str(self.request.path_params[name])
 
     def texts(self, name: str, longest: int = 1024) -> list[str]:
-        """From the form that was posted, or else the query."""
-        sent = self.form.getlist(name) or self.request.query_params.getlist(name)
+        """A post has only its form's, or a link could add to what a person sees there and sends."""
+        sent = (self.form if self.request.method == "POST" else self.request.query_params).getlist(name)
         values = [value.strip() for value in sent if isinstance(value, str)]
         if any(len(value) > longest or re.search("[\0\ud800-\udfff]", value) for value in values):
             raise invalid(f"The {name} must be plain text of up to {longest:,} characters.")

@@ -6,16 +6,27 @@ import time
 from datetime import UTC, datetime
 
 # They reorder or hide the text around them, or cannot be sent at all.
-_UNSEEN = re.compile(
-    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
+_HIDING = (
+    "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u115f\u1160\u200b\u2028-\u202e\u2060-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb"
+    "\ud800-\udfff\U0001d173-\U0001d17a\U000e0000-\U000e00ff"
 )
+# Emoji and several scripts need one or two of these after a letter of their own, and a keycap needs one after a digit.
+_JOINING = "\u034f\u061c\u180b-\u180f\u200c-\u200f\ufe00-\ufe0f\U000e0100-\U000e01ef"
+_UNSEEN = re.compile(f"[{_HIDING}{_JOINING}]+")
+_NEEDED = re.compile(f"(?<=[^\0-\x7f])[{_JOINING}]{{1,2}}|(?<=[0-9#*])\ufe0f")
 _BYTES_PER_TOKEN = 4
 _SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 def visible(text: str) -> str:
     """A reviewer must see all that an agent would read."""
-    return text if text.isprintable() else _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+    return _UNSEEN.sub(_spelt, text)
+
+
+def _spelt(run: re.Match[str]) -> str:
+    if _NEEDED.fullmatch(run.string, *run.span()):
+        return run[0]
+    return "".join(f"⟨U+{ord(letter):04X}⟩" for letter in run[0])
 
 
 def number(value: int) -> str:
@@ -51,15 +62,19 @@ def moment(value: int | str) -> datetime:
 def ago(then: datetime) -> str:
     seconds = time.time() - then.timestamp()
     if abs(seconds) > 30.5 * 86_400:
-        return f"{then.day} {then:%b %Y}"
+        return date(then)
     span = next((count(round(abs(seconds) / length), unit) for unit, length in _SPANS if abs(seconds) >= length), None)
     if seconds < -5:
         return f"in {span or 'under a minute'}"
     return f"{span} ago" if span else "just now"
 
 
-def day(date: str) -> str:
-    then = datetime.fromisoformat(date)
+def date(then: datetime) -> str:
+    return f"{then.day} {then:%b %Y}"
+
+
+def day(text: str) -> str:
+    then = datetime.fromisoformat(text)
     return f"{then.day} {then:%b}"
 
 

@@ -67,11 +67,13 @@ def instructions(visit: Visit) -> Page:
     if skill.revision is None:
         return history(visit)
     view, manifest = skill.view, skill.revision.manifest
+    text = view.content(manifest.main).decode()
     return Page(
         "skill/instructions",
         skill=skill,
         manifest=manifest,
-        body=rendered(visit, manifest, skill.rev, SKILL_FILE, view.content(manifest.main).decode()),
+        frontmatter=text.removesuffix(body_of(text)).rstrip(),
+        body=rendered(visit, manifest, skill.rev, SKILL_FILE, text),
         bundle=bundles.bundle_of(view.toolbox, manifest.traits),
         models=view.models,
         cost=previews.cost_of_skill(view, manifest),

@@ -22,9 +22,14 @@ def start(visit: Visit) -> Response:
 
 
 def listing(visit: Visit) -> Page:
-    now = time.time()
-    tokens = [(token, policy.token_state(token, now)) for token in reversed(visit.service.people.tokens(visit.actor))]
-    return Page("settings/tokens", tokens=visit.paged(sorted(tokens, key=lambda pair: pair[1] != "active"), 50))
+    now, query = time.time(), visit.text("q")
+    found = [
+        (token, policy.token_state(token, now))
+        for token in reversed(visit.service.people.tokens(visit.actor))
+        if query.casefold() in f"{token.name} {token.user.name}".casefold()
+    ]
+    tokens = visit.paged(sorted(found, key=lambda pair: pair[1] != "active"), 50)
+    return Page("settings/tokens", tokens=tokens, query=query)
 
 
 def form(visit: Visit, error: SkillgroveError | None = None) -> Page:
@@ -53,7 +58,7 @@ def create(visit: Visit) -> Page:
 
 def revoke(visit: Visit) -> Response:
     visit.service.people.revoke_token(visit.actor, visit.number("token") or 0)
-    return visit.redirect("settings", "tokens", done="revoked")
+    return visit.redirect("settings", "tokens", done="revoked", q=visit.text("q"))
 
 
 def _asked(visit: Visit) -> Grant:

@@ -1,5 +1,6 @@
 """Upstreams, their tools, and the definitions that wait for approval."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from starlette.responses import Response
@@ -8,8 +9,9 @@ from skillgrove.delivery import tool_reports
 from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.console.visit import Page, Route, Slice, Visit
+from skillgrove.server.console.wording import clip
 
-_PAGE = 30
+_PAGE, _DEEPEST = 30, 3
 
 
 async def listing(visit: Visit) -> Page:
@@ -27,7 +29,7 @@ async def listing(visit: Visit) -> Page:
 
 def one(visit: Visit) -> Page:
     tool = tool_reports.one(visit.view(), visit.part("tool"))
-    return Page("tool/one", tool=tool, parameters=_parameters(tool["definition"]["inputSchema"]))
+    return Page("tool/one", tool=tool, parameters=list(_parameters(tool["definition"]["inputSchema"])))
 
 
 async def upstreams(visit: Visit) -> Page:
@@ -52,20 +54,25 @@ def _waiting(view: View) -> int:
     return sum(bool(tool.withheld) for server in view.toolbox.servers.values() for tool in server.tools.values())
 
 
-def _parameters(schema: dict[str, Any]) -> list[dict[str, Any]]:
-    """An upstream may send anything at all as a schema."""
-    properties, required = schema.get("properties"), schema.get("required")
-    return [
-        {
-            "name": name,
+def _parameters(schema: object, prefix: str = "", depth: int = 1) -> Iterator[dict[str, Any]]:
+    """Each is followed by those within it. An upstream may send anything at all as a schema."""
+    required = _mapping(schema).get("required")
+    for name, given in _mapping(_mapping(schema).get("properties")).items():
+        about = _mapping(given)
+        yield {
+            "name": prefix + name,
             "type": " or ".join(map(str, kind)) if isinstance(kind := about.get("type", "any"), list) else kind,
             "description": about.get("description", ""),
             "values": about["enum"] if isinstance(about.get("enum"), list) else [],
             "required": isinstance(required, list) and name in required,
         }
-        for name, given in (properties.items() if isinstance(properties, dict) else ())
-        for about in [given if isinstance(given, dict) else {}]
-    ]
+        if depth < _DEEPEST:
+            yield from _parameters(about, f"{clip(prefix + name, 200)}.", depth + 1)
+            yield from _parameters(about.get("items"), f"{clip(prefix + name, 200)}[].", depth + 1)
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 ROUTES = [

@@ -133,7 +133,14 @@ function takeLinkCode() {
   }
 }
 
+// Not every browser lets the keyboard reach what scrolls.
+function reachScrollers() {
+  const boxes = [...document.querySelectorAll(".copyable pre, .prose table")];
+  for (const box of boxes.filter((each) => each.scrollWidth > each.clientWidth)) box.tabIndex = 0;
+}
+
 addEventListener("hashchange", takeLinkCode);
+addEventListener("load", reachScrollers);
 addEventListener("DOMContentLoaded", () => {
   takeLinkCode();
   // Or reloading would make a second token.

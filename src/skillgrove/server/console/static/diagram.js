@@ -1,4 +1,4 @@
-// Zooming a tree's diagram, finding a node in it, and picking out one node's edges.
+// Zooming and dragging a tree's diagram, finding a node in it, and picking out one node's edges.
 "use strict";
 
 const SMALLEST_AT_FIRST = 0.72;
@@ -18,9 +18,9 @@ function zoom(next) {
   view.scrollTo(x * view.scrollWidth - across, y * view.scrollHeight - down);
 }
 
-function reveal(node) {
+function reveal(node, isCentred = false) {
   const [box, view] = [node.getBoundingClientRect(), canvas().getBoundingClientRect()];
-  if (box.left < view.left || box.right > view.right) canvas().scrollLeft += box.left - view.left - (view.width - box.width) / 2;
+  if (isCentred || box.left < view.left || box.right > view.right) canvas().scrollLeft += box.left - view.left - (view.width - box.width) / 2;
   if (box.top < view.top || box.bottom > view.bottom) canvas().scrollTop += box.top - view.top - view.height / 3;
 }
 
@@ -34,10 +34,11 @@ function choose(name) {
 
 function settle() {
   if (!canvas()) return;
+  const isFirst = scale === undefined;
   zoom(scale ?? Math.max(fitting(), SMALLEST_AT_FIRST));
   canvas().scrollTo(...scrolled);
   canvas().addEventListener("scroll", ({target}) => (scrolled = [target.scrollLeft, target.scrollTop]));
-  reveal(canvas().querySelector(".node.ready") ?? canvas().querySelector(".node:not(.context)"));
+  reveal(canvas().querySelector(".node.ready") ?? canvas().querySelector(".node:not(.context)"), isFirst);
 }
 
 document.addEventListener("click", ({target}) => {
@@ -67,6 +68,14 @@ for (const type of ["pointerover", "focusin"]) {
     if (name || !document.querySelector("[data-find]")?.value) choose(name);
   });
 }
+
+// A mouse drags the picture, as a finger does.
+document.addEventListener("pointerdown", ({target, pointerType, pointerId}) => {
+  if (pointerType === "mouse" && target.closest("#canvas > svg") && !target.closest("a")) picture().setPointerCapture(pointerId);
+});
+document.addEventListener("pointermove", ({pointerId, pointerType, movementX, movementY}) => {
+  if (pointerType === "mouse" && canvas() && picture().hasPointerCapture(pointerId)) canvas().scrollBy(-movementX, -movementY);
+});
 
 document.addEventListener("swapped", settle);
 settle();
