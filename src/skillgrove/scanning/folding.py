@@ -48,7 +48,8 @@ _LOOK_ALIKES = {
     "": "115F 1160 3164 FFA0",  # Hangul fillers: letters by category, blank on the screen
 }
 _NAMED_LETTER = re.compile(r"(?:LATIN|INDICATOR SYMBOL) .*?(?:LETTER|CAPITAL) ([A-Z])(?: WITH .*)?$")
-_NON_ASCII = re.compile(r"[^\x00-\x7f]+(?:[\x00-\x7f]{1,8}[^\x00-\x7f]+)*+")
+# The first character stands alone because `re` then skips to it several times faster.
+_NON_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*+(?:[\x00-\x7f]{1,8}+[^\x00-\x7f]++)*+")
 _ESCAPED = r"&#?[A-Za-z0-9]{2,8};|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}|\\[nrt]|%[2-7][0-9a-fA-F]"
 _MARKUP = r"<!--(?:[^<>]|<[^!<>][^<>]*>)*?-->|</?[A-Za-z][^<>\n]*>|/\*[^*]*\*/|\]\([^()\s]*\)"
 _DISGUISE = Pattern(f"{_ESCAPED}|{_MARKUP}")

@@ -1,5 +1,6 @@
 """The scan of a package. It catches nothing: a fault in here must fail the publish."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,9 @@ _HOOKS_FIELD = re.compile(rb"""(?:\xef\xbb\xbf)?---[ \t]*\n(?:(?!---)[^\n]*+\n)*
 # Where security skills keep attack strings, often one to a line with nothing around them.
 _PAYLOAD_FILE = re.compile(r"(?i)payloads|jailbreaks|injections|attacks")
 _ABOUT_INJECTION = Pattern(r"(?i)prompt.injection|jailbreak")
+# Digests of files in which this process found nothing. Most files of a new revision, or a repeated import, are known.
+_CLEAN: set[bytes] = set()
+_MOST_CLEAN = 20_000
 
 
 def scan(reading: Reading) -> tuple[Finding, ...]:
@@ -29,7 +33,14 @@ def scan(reading: Reading) -> tuple[Finding, ...]:
     findings: list[Finding] = []
     for entry, content in reading.originals:
         document = reading.document if paths.is_skill_file(entry.path) else None
-        findings += _scan_file(entry.path, content, document)
+        if (digest := _digest(entry.path, content, document)) in _CLEAN:
+            continue
+        if found := _scan_file(entry.path, content, document):
+            findings += found
+        else:
+            if len(_CLEAN) >= _MOST_CLEAN:
+                _CLEAN.clear()
+            _CLEAN.add(digest)
     return tuple(findings)
 
 
@@ -45,6 +56,12 @@ def scan_text(name: str, text: str) -> tuple[Finding, ...]:
 def warm_up() -> None:
     """Load the rule library now, so that no later scan waits for it. Other threads run meanwhile."""
     library.load()
+
+
+def _digest(path: str, content: bytes, document: Document | None) -> bytes:
+    """Of all that decides whether `_scan_file` finds anything."""
+    parts = path.encode(), content, document.text.encode() if document else b""
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
 
 
 def _scan_file(path: str, content: bytes, document: Document | None) -> list[Finding]:
