@@ -186,11 +186,11 @@ class View:
         """What an agent means by a name."""
         return self.tree.nodes[self.tree.node_for(name)] if self.tree else self.skill(name, "model")
 
-    def history(self, name: str) -> History:
+    def history(self, name: str, wanted: int | None = None) -> History:
         """Also of a skill that is not being served because all its revisions are retired."""
         if self._catalog.is_confined:
             return History([self._servable(name, self.skill(name).revision.number)], False, None)
-        found = self.parts.registry.history(name) if is_name(name) else None
+        found = self.parts.registry.history(name, wanted) if is_name(name) else None
         if found is None or not policy.may_see(self.cleared, public=found.public):
             raise self._unknown(name, None)
         records = [
@@ -266,7 +266,7 @@ class View:
         try:
             if self._catalog.is_confined:
                 return require_record((), self.skill(name).revision.manifest.name, number)
-            return require_record(self.history(name).records, name, number)
+            return require_record(self.history(name, min(number, MAX_NUMBER)).records, name, number)
         except SkillgroveError:
             is_pinned = is_name(name) and number <= MAX_NUMBER and self.opener.pins(name, number)
             if not (record := is_pinned and self.parts.registry.record(name, number)):

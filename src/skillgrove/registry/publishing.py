@@ -138,7 +138,7 @@ class Publisher:
         # Asked again, since someone else may have taken the name while the package was being scanned.
         before = self._authorise(connection, actor, push.name)
         author, checksum = policy.require_scope(actor, "publish").user.name, package.manifest.checksum
-        records = history.load(connection, [push.name])[push.name]
+        records = history.bearing_on_push(connection, push.name, checksum)
         if any(record.blocked and record.checksum == checksum for record in records):
             raise PackageRefusedError([BLOCKED, *findings])
         pushed = [record for record in records if record.author]

@@ -82,7 +82,7 @@ class Registry:
     def record(self, name: str, number: int) -> Record | None:
         """Of any revision in the store, served or not."""
         with self._database.read() as connection:
-            return next((record for record in history.load(connection, [name])[name] if record.number == number), None)
+            return next(iter(history.load(connection, [name], number)[name]), None)
 
     def take_folder_trees(self, trees: Mapping[str, ServedTree]) -> None:
         with self._lock:
@@ -121,14 +121,17 @@ class Registry:
             self._generation, self.rules = generation, before if rules == before else rules
             self._announce(before)
 
-    def history(self, name: str) -> History | None:
+    def history(self, name: str, wanted: int | None = None) -> History | None:
+        """If only one revision is `wanted`, the others may be left out."""
+        is_from_folder = self.is_from_folder(name)
         with self._database.read() as connection:
-            records, owned = history.load(connection, [name])[name], ownership.load(connection, name)
-        if owned and not self.is_from_folder(name):
+            owned = ownership.load(connection, name)
+            records = history.load(connection, [name], wanted if owned or is_from_folder else None)[name]
+        if owned and not is_from_folder:
             return History([record for record in records if record.author], owned.public, owned)
         from_folders = own_history(records, self._folders.found.searched)
         # A folder's skill is not served while it is in quarantine, but an admin must be able to lift that.
-        if name in self._from_folders or any(record.blocked for record in from_folders[:1]):
+        if is_from_folder or any(record.blocked for record in from_folders[:1]):
             return History(from_folders, self._folders.public and name in self.skills, None)
         return None
 

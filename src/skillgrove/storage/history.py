@@ -3,10 +3,10 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, Select, bindparam, exists, select
 
 from skillgrove.api import Status
 from skillgrove.storage.revisions import Source
@@ -36,23 +36,49 @@ class Record:
         return self.status in ("quarantined", "purged")
 
 
-def load(connection: Connection, names: Collection[str]) -> dict[str, list[Record]]:
-    """Each skill's revisions, newest first."""
+_r, _other = revisions.c, revisions.alias().c
+_HEAD = _r.id, _r.number, _r.checksum, _r.description, _r.created_at, _r.served_publicly, _r.author
+_RECORDS = (
+    select(skills.c.name, revision_origins.c.path, _r.source, _r.purged, _r.quarantined, _r.yanked, *_HEAD)
+    .select_from(skills.join(revisions).outerjoin(revision_origins))
+    .where(skills.c.name.in_(bindparam("names", expanding=True)))
+    .order_by(_r.number.desc())
+)
+_NUMBERED = _RECORDS.where(_r.number == bindparam("number"))
+_PUSHED = select(_other.number).where(_other.skill_id == skills.c.id, _other.author.is_not(None))
+_LAST = _PUSHED.order_by(_other.number.desc()).limit(1).correlate(skills)
+_CURRENT = _LAST.where(_other.yanked.is_(None), _other.quarantined.is_(None), _other.purged.is_(None))
+_BEARING = _RECORDS.where(
+    _r.number.in_([_LAST.scalar_subquery(), _CURRENT.scalar_subquery()]) | (_r.checksum == bindparam("checksum"))
+)
+_decode_source = msgspec.json.Decoder(Source).decode
+
+
+def load(connection: Connection, names: Collection[str], number: int | None = None) -> dict[str, list[Record]]:
+    """Each skill's revisions, newest first; or only the one with that `number`."""
+    return _records(connection, _RECORDS if number is None else _NUMBERED, names, number=number)
+
+
+def bearing_on_push(connection: Connection, name: str, checksum: str) -> list[Record]:
+    """The last pushed revision, the last that is active, and any with that checksum. Newest first."""
+    return _records(connection, _BEARING, [name], checksum=checksum)[name]
+
+
+def _records(
+    connection: Connection, query: Select[Any], names: Collection[str], **values: object
+) -> dict[str, list[Record]]:
     found: dict[str, list[Record]] = {name: [] for name in names}
-    light = [column for column in revisions.c if column.name not in ("frontmatter", "traits", "findings")]
-    query = select(skills.c.name, revision_origins.c.path, *light).select_from(
-        skills.join(revisions).outerjoin(revision_origins)
-    )
-    gravest_first: tuple[Retirement, ...] = ("purged", "quarantined", "yanked")
-    for row in connection.execute(query.where(skills.c.name.in_(names)).order_by(revisions.c.number.desc())):
-        records = found[row.name]
-        if not records or records[-1].id != row.id:
-            status = next((kind for kind in gravest_first if getattr(row, kind) is not None), None)
-            source = msgspec.json.decode(row.source, type=Source) if row.source else None
-            head = row.id, row.number, row.checksum, row.description, row.created_at, row.served_publicly, row.author
-            records.append(Record(*head, source, status or "active", status and getattr(row, status), []))
-        if row.path is not None:
-            records[-1].origins.append(os.fsdecode(row.path))
+    for name, path, source, purged, quarantined, yanked, *head in connection.execute(
+        query, {"names": list(names), **values}
+    ):
+        records = found[name]
+        if not records or records[-1].id != head[0]:
+            reasons = ("purged", purged), ("quarantined", quarantined), ("yanked", yanked)
+            standing = next((pair for pair in reasons if pair[1] is not None), ("active", None))
+            fields: tuple[Any, ...] = *head, _decode_source(source) if source else None, *standing, []
+            records.append(Record(*fields))
+        if path is not None:
+            records[-1].origins.append(os.fsdecode(path))
     return found
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from skillgrove.storage import generations
 from skillgrove.storage.tables import co_owners, revisions, skills, users
@@ -52,9 +53,14 @@ def touch(connection: Connection, name: str, *, rules: bool = False) -> None:
 
 
 def changed_since(connection: Connection, generation: int) -> list[Head]:
+    return [Head(*row) for row in connection.execute(_heads(), {"since": generation})]
+
+
+@cache
+def _heads() -> Select[Any]:
     r = (candidates := revisions.alias()).c
     usable = r.author.is_not(None), r.yanked.is_(None), r.quarantined.is_(None), r.purged.is_(None)
     newest = select(r.id).select_from(candidates).where(r.skill_id == skills.c.id, *usable).order_by(r.number.desc())
     joined = skills.outerjoin(revisions, revisions.c.id == newest.limit(1).correlate(skills).scalar_subquery())
     query = select(skills.c.name, skills.c.public, revisions.c.id, revisions.c.checksum).select_from(joined)
-    return [Head(*row) for row in connection.execute(query.where(skills.c.generation > generation))]
+    return query.where(skills.c.generation > bindparam("since"))
