@@ -19,6 +19,13 @@ def places(content: str | Files) -> list[tuple[str, str, int]]:
     return [(finding.code, finding.file, finding.line) for finding in findings(content)]
 
 
+def test_a_file_that_was_clean_is_judged_again_under_another_name() -> None:
+    assert places({"a.txt": "Text.\n"}) == []
+    assert codes({f"{KEY}.txt": "Text.\n"}) == ["credential"]
+    hooks = "---\nhooks: {}\n---\n"
+    assert (codes({"a.txt": hooks}), codes({"a.md": hooks}), codes({"a.md": hooks})) == ([], ["hooks"], ["hooks"])
+
+
 def test_a_finding_names_rule_file_line_and_fix() -> None:
     [finding] = findings({"scripts/a.sh": f"#!/bin/sh\n\nexport T={KEY}\n"})
     assert (finding.code, finding.severity, finding.file, finding.line) == (

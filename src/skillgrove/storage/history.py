@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import Connection, Select, bindparam, exists, select
+from sqlalchemy import Connection, Executable, bindparam, exists, select
 
 from skillgrove.api import Status
 from skillgrove.storage.revisions import Source
@@ -65,7 +65,7 @@ def bearing_on_push(connection: Connection, name: str, checksum: str) -> list[Re
 
 
 def _records(
-    connection: Connection, query: Select[Any], names: Collection[str], **values: object
+    connection: Connection, query: Executable, names: Collection[str], **values: object
 ) -> dict[str, list[Record]]:
     found: dict[str, list[Record]] = {name: [] for name in names}
     for name, path, source, purged, quarantined, yanked, *head in connection.execute(

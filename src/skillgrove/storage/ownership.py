@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, select
+from sqlalchemy import Connection, Executable, bindparam, select
 
 from skillgrove.storage import generations
 from skillgrove.storage.tables import co_owners, revisions, skills, users
@@ -57,7 +57,7 @@ def changed_since(connection: Connection, generation: int) -> list[Head]:
 
 
 @cache
-def _heads() -> Select[Any]:
+def _heads() -> Executable:
     r = (candidates := revisions.alias()).c
     usable = r.author.is_not(None), r.yanked.is_(None), r.quarantined.is_(None), r.purged.is_(None)
     newest = select(r.id).select_from(candidates).where(r.skill_id == skills.c.id, *usable).order_by(r.number.desc())
