@@ -1,7 +1,8 @@
 """What a store keeps from one run to the next, and what it must not."""
 
+import asyncio
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -14,6 +15,7 @@ from skillgrove.storage import migrations
 from skillgrove.storage.database import Database
 from skillgrove.storage.tables import metadata
 
+from harness import call
 from support import eventually, skill_text, write_files, write_skill, zipped
 
 
@@ -81,6 +83,28 @@ def test_a_server_that_waits_for_another_import_says_so_and_can_be_stopped(machi
         server = machine.serve(tmp_path / "skills", "--data-dir", tmp_path / "store", wait=False)
         server.line(lambda line: "Waiting for another" in line)
         assert server.stop() == 1
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_stdio_shakes_hands_during_a_long_import_and_then_answers_from_all_of_it(machine, tmp_path, mode):
+    write_skill(tmp_path / "skills", "demo")
+    with closing(Database(tmp_path / "store")) as database, ExitStack() as importing:
+        importing.enter_context(database.lock("import"))
+        async with machine.stdio(tmp_path / "skills", "--data-dir", tmp_path / "store", mode=mode) as client:
+            assert "The index is not ready" in client.instructions
+            listing = asyncio.ensure_future(call(client, "list_skills"))
+            assert len((await client.list_tools()).tools) == 2
+            assert not listing.done()
+            importing.close()
+            assert [skill["name"] for skill in (await listing)["skills"]] == ["demo"]
+
+
+def test_stdio_ends_during_a_long_import_when_its_client_has_gone(machine, tmp_path):
+    write_skill(tmp_path / "skills", "demo")
+    with closing(Database(tmp_path / "store")) as database, database.lock("import"):
+        done = machine.run("mcp", tmp_path / "skills", "--data-dir", tmp_path / "store")
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False)
 
 
 def test_public_lasts_one_run_and_does_not_publish_earlier_drafts(machine, tmp_path):

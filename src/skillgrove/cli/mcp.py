@@ -75,7 +75,10 @@ def mcp(
 
     report = Report(setup.roots, err=True)
     with open_service(setup, report) as service:
-        report.started(service.load(progress.track), service.registry.pushed_count, {})
-        settle_memory()
-        service.watcher.start()
-        return local_stdio.run(service, surface, tree)
+
+        def prepare() -> None:
+            report.started(service.load(progress.track), service.registry.pushed_count, {})
+            settle_memory()
+            service.watcher.start()
+
+        return local_stdio.run(service, surface, tree, prepare)

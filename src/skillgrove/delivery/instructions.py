@@ -59,8 +59,12 @@ def instructions(view: "View") -> str:
     return with_index(about, upstreams_of(view), entries)
 
 
+def without_index(view: "View") -> str:
+    return _start(None, upstreams_of(view)) + "The index is not ready, so search the skills with list_skills(query)."
+
+
 def with_index(tree: AboutTree | None, upstreams: Mapping[str, str], skills: Iterable[Entry]) -> str:
-    start = opening(tree) + (_ON_TOOLS.format(server_index(upstreams)) if upstreams else "")
+    start = _start(tree, upstreams)
     room = MAX_BYTES - len(start.encode())
     return start + next(index for index in _indexes(sorted(skills), room) if len(index.encode()) <= room)
 
@@ -84,6 +88,10 @@ def server_index(upstreams: Mapping[str, str]) -> str:
     names = paging.fitting(upstreams, _SERVERS_BYTES)
     left = len(upstreams) - len(names)
     return ", ".join(names) + (f" and {left} more, which an empty query lists" if left else "")
+
+
+def _start(tree: AboutTree | None, upstreams: Mapping[str, str]) -> str:
+    return opening(tree) + (_ON_TOOLS.format(server_index(upstreams)) if upstreams else "")
 
 
 def _indexes(skills: Sequence[Entry], room: int) -> Iterator[str]:

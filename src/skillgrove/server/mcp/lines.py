@@ -46,8 +46,9 @@ def _envelope(line: bytes) -> _Envelope:
 class Lines:
     """The SDK's own streams visit a thread pool three times a request, which costs more than answering it."""
 
-    def __init__(self, memory: Memory | None) -> None:
+    def __init__(self, memory: Memory | None, is_starting: Callable[[], bool]) -> None:
         self._memory = memory
+        self._is_starting = is_starting
         self._unanswered: dict[int | str | None, Callable[[bytes], None] | None] = {}
         self._is_legacy = False
 
@@ -79,6 +80,8 @@ class Lines:
         deadline = loop.time() + _DRAIN_SECONDS
         while self._unanswered and loop.time() < deadline:
             await asyncio.sleep(0.01)
+            if self._is_starting():
+                deadline = loop.time() + _DRAIN_SECONDS
 
     def _note(self, message: _Envelope, question: Question | None) -> None:
         if message.method == "notifications/initialized":

@@ -17,7 +17,12 @@ from skillgrove.server.mcp.source import Context, Source
 from skillgrove.server.signals import stop_signals
 
 
-async def serve(source: Callable[[], Source], tool_changes: AsyncIterator[None], memory: Memory | None = None) -> None:
+async def serve(
+    source: Callable[[], Source],
+    tool_changes: AsyncIterator[None],
+    memory: Memory | None = None,
+    is_starting: Callable[[], bool] = bool,
+) -> None:
     """Serve until the client closes standard input, or the process is told to stop."""
     bus = InMemorySubscriptionBus()
     subscribe = ListenHandler(bus)
@@ -29,7 +34,7 @@ async def serve(source: Callable[[], Source], tool_changes: AsyncIterator[None],
 
     server = build_server(source, listen)
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-    pipes: Any = Lines(memory)
+    pipes: Any = Lines(memory, is_starting)
 
     async def announce_changes() -> None:
         async for _ in tool_changes:

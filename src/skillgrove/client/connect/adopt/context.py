@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 import anyio
 import mcp
+from mcp_types.version import LATEST_MODERN_VERSION
 
 from skillgrove.client.connect import targets
 from skillgrove.client.connect.merge import Arguments
@@ -58,7 +59,9 @@ def skillgrove_bytes(arguments: Arguments, skills: Sequence[Path] = (), servers:
 async def _ask(program: mcp.StdioServerParameters, log: TextIO) -> int:
     """As a client, not through `probe`: a Skillgrove that is started as an upstream serves no upstreams of its own."""
     with anyio.fail_after(_START_SECONDS):
-        async with mcp.Client(mcp.stdio_client(program, errlog=log)) as client:
+        async with mcp.Client(mcp.stdio_client(program, errlog=log), mode=LATEST_MODERN_VERSION) as client:
+            await client.list_prompts()  # It waits for the import, after which the instructions have their index.
+            discovered = await client.session.send_discover(LATEST_MODERN_VERSION)
             listed = (await client.list_tools()).tools
             tools = [tool.model_dump(mode="json", by_alias=True, exclude_unset=True) for tool in listed]
-            return server_bytes(tools, client.instructions or "")
+            return server_bytes(tools, discovered["instructions"])
