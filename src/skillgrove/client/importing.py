@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from skillgrove import api
+from skillgrove.client.overlapping import overlapped
 from skillgrove.client.pushing import push
 from skillgrove.client.rest import Client
 from skillgrove.errors import SkillgroveError
 from skillgrove.limits import PackageLimits
 from skillgrove.packages.findings import SKILL_FILE, Finding, PackageRefusedError, has_errors
+from skillgrove.packages.package import Reading
 from skillgrove.packages.unpacking import Allowance
 from skillgrove.sources import conflicts, git
 from skillgrove.sources.candidates import Candidate, find_candidates, in_archive
@@ -81,34 +84,34 @@ def import_all(
     replace: bool,
     track: Callable[[Sequence[Candidate], str], Iterable[Candidate]],
 ) -> Iterator[Result]:
-    # Read twice, so that names are settled before anything is sent and only one package is held at a time.
-    claims = [conflicts.claim(each.folder, each.read()) for each in track(collection.candidates, "Reading")]
-    losers = conflicts.settle(filter(None, claims))
-    for candidate, claim in zip(track(collection.candidates, "Publishing"), claims, strict=True):
-        path = os.path.relpath(candidate.folder.path, collection.root).replace(os.sep, "/")
-        name = "-".join(filter(None, (prefix.rstrip("-"), claim.name))) if claim else None
-        if lost := losers.get(candidate.folder.path):
-            yield Result(
-                path, "skipped" if lost.code == "duplicate_skill" else "conflict", name, None, [api.finding(lost)]
-            )
-            continue
-        reading = candidate.read()
+    def publish(path: str, name: str | None, reading: Reading) -> Result:
         if reading.package is None and not has_errors(reading.findings):
-            yield Result(path, "skipped", None, None, [api.finding(finding) for finding in reading.findings])
-            continue
+            return Result(path, "skipped", None, None, [api.finding(finding) for finding in reading.findings])
         source = api.Source(url=collection.url, path="" if path == "." else path, commit=collection.commit)
         try:
             published = push(client, reading, name, public, source, replace)
         except PackageRefusedError as refusal:
-            yield Result(path, "refused", name, None, [api.finding(finding) for finding in refusal.findings])
+            return Result(path, "refused", name, None, [api.finding(finding) for finding in refusal.findings])
         except SkillgroveError as error:
             if error.code not in _PER_SKILL:
                 raise
             finding = api.finding(Finding(error.code, "error", SKILL_FILE, 1, error.message, _advice(error)))
-            yield Result(path, _PER_SKILL[error.code], name, None, [finding])
-        else:
-            outcome: Outcome = "published" if published["created"] else "unchanged"
-            yield Result(path, outcome, name, published["version"], published["findings"])
+            return Result(path, _PER_SKILL[error.code], name, None, [finding])
+        outcome: Outcome = "published" if published["created"] else "unchanged"
+        return Result(path, outcome, name, published["version"], published["findings"])
+
+    def job(candidate: Candidate, claim: conflicts.Claim | None) -> Callable[[], Result]:
+        path = os.path.relpath(candidate.folder.path, collection.root).replace(os.sep, "/")
+        name = "-".join(filter(None, (prefix.rstrip("-"), claim.name))) if claim else None
+        if lost := losers.get(candidate.folder.path):
+            outcome: Outcome = "skipped" if lost.code == "duplicate_skill" else "conflict"
+            return partial(Result, path, outcome, name, None, [api.finding(lost)])
+        return partial(publish, path, name, candidate.read())
+
+    # Read twice, so that names are settled before anything is sent and only a few packages are held at a time.
+    claims = [conflicts.claim(each.folder, each.read()) for each in track(collection.candidates, "Reading")]
+    losers = conflicts.settle(filter(None, claims))
+    return overlapped(map(job, track(collection.candidates, "Publishing"), claims))
 
 
 def _advice(error: SkillgroveError) -> str:
