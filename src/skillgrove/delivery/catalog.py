@@ -14,6 +14,7 @@ from skillgrove.packages.traits import Traits
 from skillgrove.registry.models import Models
 from skillgrove.registry.served import Skill
 from skillgrove.registry.trees.served import ServedTree
+from skillgrove.search.editions import changed_keys
 from skillgrove.upstreams.toolbox import Toolbox
 
 _T = TypeVar("_T")
@@ -29,14 +30,10 @@ class Shelf:
     def __init__(self, offers: Callable[[Skill], bool], library: Mapping[str, Skill], earlier: "Shelf | None") -> None:
         """From an `earlier` shelf, only what has changed is looked at."""
         self.library = library
-        was = earlier.library if earlier else {}
-        changed = [name for name, skill in library.items() if was.get(name) is not skill]
-        if len(was) + sum(name not in was for name in changed) > len(library):
-            changed += was.keys() - library.keys()
         self.skills: dict[str, Skill] = earlier.skills.copy() if earlier else {}
         self.groups: Counter[str] = earlier.groups.copy() if earlier else Counter()
         added, removed = [], set()
-        for name in changed:
+        for name in changed_keys(earlier.library if earlier else {}, library):
             if old := self.skills.pop(name, None):
                 self.groups[group_of(old)] -= 1
             if (new := library.get(name)) and offers(new):
@@ -47,7 +44,8 @@ class Shelf:
                 removed.add(name)
         self.groups = +self.groups
         names: list[str] = earlier.names if earlier else []
-        self.names: list[str] = sorted(([name for name in names if name not in removed] if removed else names) + added)
+        names = [name for name in names if name not in removed] if removed else names
+        self.names: list[str] = sorted(names + added) if added else names
 
     def after(self, cursor: str | None) -> int:
         return position_after(self.names, cursor)

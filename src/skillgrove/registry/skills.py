@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import chain
 
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
@@ -11,6 +12,7 @@ from skillgrove.registry.folder_revisions import own_history
 from skillgrove.registry.rules import Rules
 from skillgrove.registry.served import ServedFolders, Skill
 from skillgrove.registry.trees.served import Pinned, ServedTree, TreeSet
+from skillgrove.search.editions import Edition, changed_keys
 from skillgrove.storage import generations, history, ownership, revisions
 from skillgrove.storage.database import Database
 from skillgrove.storage.history import Record
@@ -40,7 +42,7 @@ class Registry:
     def __init__(self, database: Database, folders: ServedFolders) -> None:
         self.on_change: Callable[[Mapping[str, Skill], Rules], None] = lambda *_: None
         """Called with the skills, and the rules as they were before."""
-        self.skills: Mapping[str, Skill] = {}
+        self.skills: Edition[str, Skill] = Edition()
         self.rules = Rules()
         self.erasures: Iterable[Future[None]] = ()
         """Caches dropping what was last purged. `catch_up` does not wait for them, because they may be slow."""
@@ -118,8 +120,10 @@ class Registry:
                     self._pushed[name] = Skill(held.get(name) or loaded[revision_id], public)
                 (self._public_names.add if public else self._public_names.discard)(name)
             before = self.rules if self.rules.generation >= 0 else rules
+            is_sweeping = anew or rules.blocked != self.rules.blocked
             self._generation, self.rules = generation, before if rules == before else rules
-            self._announce(before)
+            every = chain(self.skills, self._pushed, self._from_folders)
+            self._announce(every if is_sweeping else (head.name for head in changed), before)
 
     def history(self, name: str, wanted: int | None = None) -> History | None:
         """If only one revision is `wanted`, the others may be left out."""
@@ -150,14 +154,14 @@ class Registry:
 
     def _take_folders(self, skills: Mapping[str, Skill]) -> None:
         with self._lock:
-            self._from_folders = skills
-            self._announce(self.rules)
+            changed, self._from_folders = changed_keys(self._from_folders, skills), skills
+            self._announce(changed, self.rules)
 
-    def _announce(self, before: Rules) -> None:
-        skills = {**self._pushed, **self._from_folders}
-        if self.rules.blocked:
-            blocked = [name for name, skill in skills.items() if skill.revision.manifest.checksum in self.rules.blocked]
-            for name in blocked:
-                del skills[name]
-        self.skills = skills
-        self.on_change(skills, before)
+    def _announce(self, names: Iterable[str], before: Rules) -> None:
+        """`names` are all whose skills may have changed. Even with none, a new edition makes trees look again."""
+        self.skills = self.skills.amended({name: self._served(name) for name in names})
+        self.on_change(self.skills, before)
+
+    def _served(self, name: str) -> Skill | None:
+        skill = self._from_folders.get(name) or self._pushed.get(name)
+        return None if skill and skill.revision.manifest.checksum in self.rules.blocked else skill

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from skillgrove.search.documents import Item, number_of
+from skillgrove.search.editions import Edition, changed_keys
 from skillgrove.search.encoder import Encoder
 from skillgrove.search.index import Describe, Index, IndexFailedError, guarded
 from skillgrove.search.snapshot import Snapshot
@@ -56,7 +57,8 @@ class Finder(Generic[_T]):
         self._state: tuple[Snapshot, Blend | None] | None = None
         self._indexed: Mapping[str, _T] | None = None
         self._wanted: Mapping[str, _T] | None = None
-        self._numbers: dict[str, int] = {}
+        self._keys: Edition[int, str] = Edition()
+        """Those of `_indexed`, by their numbers."""
         self._describe_indexed: Describe = lambda _: ()
         self._closed = False
         self._waiting = 0
@@ -153,7 +155,7 @@ class Finder(Generic[_T]):
         if self._vector_directory:
             shutil.rmtree(self._vector_directory, ignore_errors=True)
         if self._builder:
-            self._builder.keep_only(set(self._numbered(self._wanted or {}).values()))
+            self._builder.keep_only(self._numbered(self._wanted or {}))
         self._index.purge()
 
     def _pause(self, seconds: float, until: Callable[[], bool] = bool) -> None:
@@ -166,29 +168,29 @@ class Finder(Generic[_T]):
         wanted = self._wanted
         if wanted is None or wanted is self._indexed or self._closed:
             return
-        numbers = self._numbered(wanted)
-        keys = dict(zip(numbers.values(), numbers, strict=True))
+        keys = self._numbered(wanted)
         if not self._state and self._index.would_start_over(keys):
             self._pause(_START_SECONDS, lambda: self._wanted is not wanted)
             if self._wanted is not wanted or self._closed:
                 return  # A newer `follow` has queued its own turn.
-        describe = partial(self._describe, wanted, keys, numbers)
+        describe = partial(self._describe, wanted, keys)
         snapshot = self._index.update(keys, describe)
         self._describe_indexed = describe
         self._state = snapshot, self._builder.follow(keys, describe) if self._builder else None
-        self._indexed, self._numbers = wanted, numbers
+        self._indexed, self._keys = wanted, keys
 
-    def _numbered(self, things: Mapping[str, _T]) -> dict[str, int]:
-        indexed, known, stamp = self._indexed or {}, self._numbers, self._describer.stamp
-        return {
-            key: known[key] if indexed.get(key, self) is thing else number_of(key, stamp(thing))
-            for key, thing in things.items()
-        }
+    def _numbered(self, things: Mapping[str, _T]) -> Edition[int, str]:
+        indexed, stamp = self._indexed or {}, self._describer.stamp
+        changed = changed_keys(indexed, things)
+        gone: dict[int, str | None] = {number_of(key, stamp(indexed[key])): None for key in changed if key in indexed}
+        new = {number_of(key, stamp(things[key])): key for key in changed if key in things}
+        return self._keys.amended(gone | new) if indexed else Edition(new)
 
     def _describe(
-        self, things: Mapping[str, _T], keys: Mapping[int, str], numbers: Mapping[str, int], chosen: Collection[int]
+        self, things: Mapping[str, _T], keys: Mapping[int, str], chosen: Collection[int]
     ) -> Iterator[tuple[int, Item]]:
-        for item in self._describer.items([(keys[number], things[keys[number]]) for number in chosen]):
+        numbers = {keys[number]: number for number in chosen}
+        for item in self._describer.items([(key, things[key]) for key in numbers]):
             if self._closed:
                 return
             yield numbers[item.key], item

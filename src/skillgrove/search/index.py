@@ -11,6 +11,7 @@ import tantivy
 
 from skillgrove.search.allocator import release_large_blocks
 from skillgrove.search.documents import BODY_BYTES, Item, Layout
+from skillgrove.search.editions import changed_keys
 from skillgrove.search.slots import Slot
 from skillgrove.search.snapshot import Snapshot
 
@@ -55,7 +56,7 @@ class Index:
         self._layout = Layout()
         self._slot: Slot | None = None
         self._index: tantivy.Index | None = None
-        self._held: set[int] = set()
+        self._held: Mapping[int, str] = {}
         self._recent: dict[int, Item] = {}
         self._deleted = 0
 
@@ -66,12 +67,12 @@ class Index:
                 if (slot := self._claim()) and (path := slot.reuse()):
                     index = self._layout.open(path)
                     left = Snapshot(index, {})
-                    self._index, self._held, self._deleted = index, left.numbers(), left.deleted
+                    self._index, self._held, self._deleted = index, dict.fromkeys(left.numbers(), ""), left.deleted
         except IndexFailedError as error:
             log.debug("The stored search index cannot be used: %s", error)
 
     def would_start_over(self, keys: Mapping[int, str]) -> bool:
-        gone = len(self._held - keys.keys())
+        gone = len(self._difference(keys)[0])
         return bool(gone) and self._deleted + gone > _MAX_DELETED_SHARE * len(keys)
 
     def update(self, keys: Mapping[int, str], describe: Describe) -> Snapshot:
@@ -95,7 +96,7 @@ class Index:
         if self._slot:
             self._slot.clear()
         self.close()
-        self._held, self._recent, self._deleted = set(), {}, 0
+        self._held, self._recent, self._deleted = {}, {}, 0
 
     def purge(self) -> None:
         self.discard()
@@ -112,6 +113,11 @@ class Index:
             self._slot = Slot.claim(self._root)
         return self._slot
 
+    def _difference(self, keys: Mapping[int, str]) -> tuple[set[int], list[int]]:
+        """The numbers to remove, and those to add."""
+        changed = changed_keys(self._held, keys)
+        return {each for each in changed if each not in keys}, [each for each in changed if each not in self._held]
+
     def _attempt(self, keys: Mapping[int, str], describe: Describe) -> Snapshot:
         try:
             with guarded():
@@ -124,12 +130,13 @@ class Index:
         if self._index is None:
             slot = self._claim()
             self._index = self._layout.open(slot.renew() if slot else None)
-        removed, added = self._held - keys.keys(), [number for number in keys if number not in self._held]
+        removed, added = self._difference(keys)
         if removed or added:
             self._commit(self._index, removed, added, describe)
             if self._slot:
                 self._slot.seal()
             self._index.reload()
+        self._held = keys
         snapshot = Snapshot(self._index, keys)
         self._deleted = snapshot.deleted
         return snapshot
@@ -145,7 +152,8 @@ class Index:
                 writer.delete_documents_by_query(tantivy.Query.term_query(self._layout.schema, "id", number, "basic"))
             for number, item in _taking_turns(chain(again.items(), describe(added))):
                 writer.add_document(self._layout.document(number, item))
-                written[number] = item if few else None
+                if few:
+                    written[number] = item
                 queued += len(item.body)
                 if queued > _MAX_QUEUED_BYTES:
                     writer.commit()
@@ -153,9 +161,7 @@ class Index:
             writer.commit()
         finally:
             writer.wait_merging_threads()
-        self._held -= removed
-        self._held.update(written)
-        self._recent = {number: item for number, item in written.items() if item}
+        self._recent = written
 
 
 def _taking_turns(items: Iterable[tuple[int, Item]]) -> Iterator[tuple[int, Item]]:
