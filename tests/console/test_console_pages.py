@@ -144,6 +144,11 @@ def test_the_keyboard_alone_signs_in_searches_and_opens(site, browse):
     page.keyboard.press("Enter")
     page.wait_for_url("/trees/support-triage/nodes/page-by-hand")
 
+    page.goto("/trees/support-triage/dry-run")
+    page.get_by_role("link", name="Skip the diagram").press("Enter")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Output, as JSON")).to_be_focused()
+
 
 def test_pages_work_without_scripts(signed_in):
     page = signed_in(java_script_enabled=False)
