@@ -20,7 +20,7 @@ _SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 def visible(text: str) -> str:
     """A reviewer must see all that an agent would read."""
-    return _UNSEEN.sub(_spelt, text)
+    return text if text.isascii() and text.isprintable() else _UNSEEN.sub(_spelt, text)
 
 
 def _spelt(run: re.Match[str]) -> str:
