@@ -1,5 +1,6 @@
 """Pushing, yanking and comparing revisions."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -154,7 +155,10 @@ def test_yank(machine, registry, name):
 def test_a_diff_is_a_patch_from_one_revision_to_the_next(machine, registry, name, tmp_path, ending):
     lines = [f"Line {n}" for n in range(40)]
     old = {"a.md": "\n".join(lines) + "\n", "gone.md": "x\n"}
-    new = {"a.md": "\n".join(["First", *lines[:20], "Changed", *lines[22:]]) + ending, "new/b.md": "y" + ending}
+    new = {
+        "a.md": "\n".join(["First", *lines[:20], "Changed", *lines[22:30], "a", "b", *lines[31:]]) + ending,
+        "new/b.md": "y" + ending,
+    }
     registry.push(name, files=old | {"logo.png": b"\x89PNG\r\n\x1a\n\0"})
     registry.push(name, files=new | {"logo.png": b"\x89PNG\r\n\x1a\n\0\0"})
 
@@ -167,5 +171,6 @@ def test_a_diff_is_a_patch_from_one_revision_to_the_next(machine, registry, name
     ]
     write_files(tmp_path, old)
     patch = machine.run("diff", name, 1, 2, env=registry.env()).stdout
+    assert not re.search(r"^\+.*\n-(?!--)", patch, re.MULTILINE)
     subprocess.run(["git", "apply"], input=patch, text=True, cwd=tmp_path, check=True)
     assert {str(file.relative_to(tmp_path)): file.read_text() for file in tmp_path.rglob("*.md")} == new

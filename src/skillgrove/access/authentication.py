@@ -98,13 +98,16 @@ class Authenticator:
         else:
             hint = "Check that any variable in it was expanded, and that the provider issues JWTs for this server."
             raise refusal("is neither one of this server's nor a JWT", hint)
+        self.note_use(actor)
+        if len(recent) >= _MOST_RECENT:
+            recent.clear()
+        recent[bytes.fromhex(digest)] = actor, min(until, time.time() + _USE_SECONDS)
+        return actor
+
+    def note_use(self, actor: Actor) -> None:
         now = int(time.time())
         if actor.token and now - (actor.token.last_used_at or 0) >= _USE_SECONDS and not self._uses.is_full:
             self._uses.add([(actor.token.id, now)])
-        if len(recent) >= _MOST_RECENT:
-            recent.clear()
-        recent[bytes.fromhex(digest)] = actor, min(until, now + _USE_SECONDS)
-        return actor
 
     def _look_up(self, digest: str) -> Token | None:
         with self._database.read() as connection:

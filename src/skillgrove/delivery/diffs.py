@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
@@ -96,9 +97,11 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     for group in _Matcher(old, new).get_grouped_opcodes():
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
         yield f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@\n"
-        for kind, i1, i2, j1, j2 in group:
-            yield from (("-", " ")[kind == "equal"] + line for line in old[i1:i2])
-            yield from ("+" + line for line in new[j1:j2] if kind != "equal")
+        # Changes that touch are one, so that its removed lines all come before its added ones.
+        for is_same, run in groupby(group, lambda opcode: opcode[0] == "equal"):
+            _, i1, i2, j1, j2 = zip(*run, strict=True)
+            yield from (("-", " ")[is_same] + line for line in old[i1[0] : i2[-1]])
+            yield from ("+" + line for line in new[j1[0] : j2[-1]] if not is_same)
 
 
 def _span(start: int, end: int) -> str:

@@ -76,7 +76,7 @@ class Upload:
     def _skills(self, label: str, data: bytes, *, packed: bool) -> Iterator[Outcome]:
         try:
             archive = Archive(data, Allowance.for_package(self.limits))
-            _require_few(len(archive.outermost))
+            _require_few(len(self._sources) + len(archive.outermost))
         except RefusalError as refusal:
             yield Outcome(label, findings=[redacted(refusal.finding)])
         except SkillgroveError as error:

@@ -87,6 +87,7 @@ class Site:
     async def _answer(self, visit: Visit, route: Route) -> Page | Response:
         if (secret := cookies.SESSION.read(visit)) and (actor := await self._sessions.identify(secret)):
             visit.session, visit.caller.actor = secret, actor
+            self._service.authenticator.note_use(actor)
         else:
             charge_deferred(visit.request.scope)
         async with AsyncExitStack() as stack:
