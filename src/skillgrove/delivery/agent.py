@@ -1,6 +1,8 @@
 """What an agent is told when it lists and loads skills. Every answer stays within one page."""
 
+import asyncio
 import os
+from functools import partial
 from typing import Any
 
 from skillgrove.delivery import agent_tools, agent_trees, bundles, pages, paging, prompts, resources
@@ -47,7 +49,8 @@ async def load_skill(
             "user_only", message, f"Ask the user to run the {manifest.name!r} prompt if they want it."
         )
 
-    rest, notes = _surroundings(view, skill, download, base_url)
+    surroundings = partial(_surroundings, view, skill, download, base_url)
+    rest, notes = await asyncio.to_thread(surroundings) if download else surroundings()  # It reads every file.
     rest |= _tools(view, skill, [text, answer, rest], notes) if is_start else {"tool_schemas": []}
     if notes:
         rest["note"] = " ".join(notes)

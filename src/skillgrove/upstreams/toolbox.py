@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -49,6 +50,19 @@ class Tool:
         if self.read_only:
             fields["annotations"] = {**_annotations(self.definition), "readOnlyHint": True}
         return fields
+
+    @cached_property
+    def valid(self) -> dict[str, Any]:
+        """As `listed`, or with less if that is malformed: clients reject a whole listing over one bad tool."""
+        from mcp_types import methods  # It is slow to import, and some commands never list tools.
+        from mcp_types.version import LATEST_HANDSHAKE_VERSION
+
+        least = {"name": self.name, "description": self.description, "inputSchema": {"type": "object"}}
+        for definition in (self.listed, least | {"inputSchema": self.schema}):
+            with suppress(ValueError):
+                methods.validate_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [definition]})
+                return definition
+        return least
 
     @cached_property
     def checker(self) -> "Checker":

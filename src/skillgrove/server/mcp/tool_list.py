@@ -2,13 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from mcp_types import methods
-from mcp_types.version import LATEST_HANDSHAKE_VERSION
-
 from skillgrove.delivery.instructions import server_index, upstreams_of
 
 if TYPE_CHECKING:
-    from skillgrove.delivery.view import Tool, View
+    from skillgrove.delivery.view import View
 
 Definition = dict[str, Any]
 
@@ -101,24 +98,12 @@ def own_tools(*, tree: bool, servers: str, models: bool) -> list[Definition]:
 
 
 def lean(view: "View") -> list[Definition]:
-    return _own(view) + [_valid(tool) for tool in view.toolbox.served.values() if tool.direct]
+    return _own(view) + [tool.valid for tool in view.toolbox.served.values() if tool.direct]
 
 
 def whole(view: "View") -> list[Definition]:
-    return _own(view) + [_valid(tool) for tool in view.toolbox.served.values()]
+    return _own(view) + [tool.valid for tool in view.toolbox.served.values()]
 
 
 def _own(view: "View") -> list[Definition]:
     return own_tools(tree=bool(view.tree), servers=server_index(upstreams_of(view)), models=bool(view.models))
-
-
-def _valid(tool: "Tool") -> Definition:
-    """Clients reject the whole list over one bad tool, so such a tool is listed with less. tool_search has it whole."""
-    least = {"name": tool.name, "description": tool.description, "inputSchema": {"type": "object"}}
-    for definition in (tool.listed, least | {"inputSchema": tool.schema}):
-        try:
-            methods.validate_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [definition]})
-        except ValueError:
-            continue
-        return definition
-    return least
