@@ -135,10 +135,11 @@ def audit(
 
     since = since and moment(since)
     with server.client() as client:
-        found = trails.events(client, actor=actor, action=action, target=target, since=since)
-        if by_token is not None:
-            line = set(trails.line_of(client, by_token, since))
-            found = (event for event in found if event["token_id"] in line)
+        filters = {"actor": actor, "action": action, "target": target, "since": since}
+        if by_token is None:
+            found = trails.events(client, **filters)
+        else:
+            found = trails.events_of(client, trails.line_of(client, by_token, since), **filters)
         events = list(islice(found, limit + 1))
     if events[limit:]:
         say(f"These are the newest {limit:,}. --limit shows more.", err=True)

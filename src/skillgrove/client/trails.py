@@ -6,14 +6,22 @@ from skillgrove import api
 from skillgrove.client.rest import Client
 from skillgrove.errors import SkillgroveError
 
+_MOST_NAMED = 100
 
-def events(client: Client, **filters: str | None) -> Iterator[api.AuditEvent]:
+
+def events(client: Client, **filters: object) -> Iterator[api.AuditEvent]:
     """Newest first, holding a page at a time."""
     cursor: str | None = ""
     while cursor is not None:
         page = client.call("GET", "/v1/audit", api.AuditPage, limit=1000, cursor=cursor, **filters)
         yield from page["data"]
         cursor = page["next_cursor"]
+
+
+def events_of(client: Client, tokens: list[int], **filters: object) -> Iterator[api.AuditEvent]:
+    """Those of these tokens. The server picks them out, unless there are too many for a URL."""
+    wanted, named = set(tokens), None if tokens[_MOST_NAMED:] else tokens
+    return (event for event in events(client, token_id=named, **filters) if event["token_id"] in wanted)
 
 
 def line_of(client: Client, token_id: int, since: str | None) -> list[int]:

@@ -1,6 +1,7 @@
 """The audit log. Rows are only ever added."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,7 @@ class Filter:
     since: int | None = None
     before: int | None = None
     """Only events with a lower id."""
+    tokens: Sequence[int] = ()
 
 
 Row = dict[str, Any]
@@ -63,6 +65,8 @@ def find(connection: Connection, wanted: Filter) -> list[Event]:
         query = query.where(c.at >= wanted.since)
     if wanted.before:
         query = query.where(c.id < wanted.before)
+    if wanted.tokens:
+        query = query.where(c.token_id.in_(wanted.tokens))
     return [
         Event(row.id, row.at, row.actor, row.token_id, row.action, row.target, msgspec.json.decode(row.details))
         for row in connection.execute(query)

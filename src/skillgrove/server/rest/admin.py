@@ -80,14 +80,16 @@ def routes(moderator: Moderator, audit_log: AuditLog, library: Library) -> APIRo
         actor: Annotated[Text | None, Query(description="A user's name.")] = None,
         action: Annotated[Text | None, Query(description="Such as `skill.publish`, or `skill` for all.")] = None,
         target: Annotated[Text | None, Query(description="A skill's or a user's name, or a waiver's id.")] = None,
+        token_id: Annotated[
+            list[Annotated[int, Field(ge=1, le=MAX_NUMBER)]] | None, Query(max_length=100, description="Any of these.")
+        ] = None,
         since: AwareDatetime | None = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         cursor: Annotated[int | None, Query(ge=1, le=MAX_NUMBER, description="The last page's `next_cursor`.")] = None,
     ) -> api.AuditPage:
         """Newest first."""
-        wanted = Filter(
-            limit + 1, actor and actor.lower(), action, target, int(since.timestamp()) if since else None, cursor
-        )
+        start = int(since.timestamp()) if since else None
+        wanted = Filter(limit + 1, actor and actor.lower(), action, target, start, cursor, token_id or ())
         events = audit_log.find(actor_of(request), wanted)
         data = [
             api.AuditEvent(
