@@ -61,7 +61,8 @@ def routes(publisher: Publisher, library: Library) -> APIRouter:
     ) -> api.Published:
         """Publish the zip or tar.gz in the body under this name. It is scanned first, and is live at once."""
         actor = actor_of(request)
-        archive = await read_body(request.scope, request.receive, publisher.admit(actor, name))
+        most_bytes = await to_thread.run_sync(publisher.admit, actor, name)
+        archive = await read_body(request.scope, request.receive, most_bytes)
         origin = Source(without_credentials(source), path or "", commit) if source else None
         push = Push(name, archive, public, origin, replace)
         receipt = await to_thread.run_sync(publisher.push, actor, push, limiter=turns)

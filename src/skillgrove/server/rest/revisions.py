@@ -48,7 +48,7 @@ def routes(library: Library) -> APIRouter:
         return json_read(view, detail)
 
     @router.get("/revisions/{rev}/files/{path:path}", response_class=Response, responses=BYTES)
-    async def get_file(request: Request, name: Name, rev: Rev, path: str) -> Response:
+    def get_file(request: Request, name: Name, rev: Rev, path: str) -> Response:
         """A file's exact bytes."""
         view = library.view(actor_of(request))
         return file_read(view, resources.exact_file(view.revision(name, rev).manifest, path))

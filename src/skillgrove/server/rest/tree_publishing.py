@@ -71,7 +71,8 @@ def routes(publisher: TreePublisher, library: Library) -> APIRouter:
     ) -> api.TreePublished:
         """Pin the tree file in the body, and publish it."""
         actor = actor_of(request)
-        content = await read_body(request.scope, request.receive, publisher.admit(actor, name))
+        most_bytes = await to_thread.run_sync(publisher.admit, actor, name)
+        content = await read_body(request.scope, request.receive, most_bytes)
         answer = await revise(
             request, partial(publisher.push, actor, name, content, public, dry_run=dry_run), dry_run=dry_run
         )
