@@ -88,6 +88,18 @@ def test_changes_arrive_without_a_notification_and_after_a_reconnect(postgres, r
     assert server.push("demo", "Again.").json["version"] == 2
 
 
+def test_a_connection_that_dies_during_a_first_read_is_a_plain_error(postgres, replica):
+    replica(url := postgres.create()).push("demo")
+    server, waiting = replica(url, "--max-cache-bytes", 1), "FROM pg_stat_activity WHERE wait_event = 'relation'"
+    assert server.listed({"query": "demo"}) == ["demo"]
+    with ThreadPoolExecutor() as pool, psycopg.connect(url) as holder:
+        holder.execute("LOCK blobs")
+        reading = pool.submit(server.get, "/v1/skills/demo")
+        eventually(lambda: run_sql(url, f"SELECT pg_terminate_backend(pid) {waiting}") or reading.done())
+        assert reading.result().json["code"] == "store_failed"
+    eventually(lambda: server.get("/v1/skills/demo").status == 200)
+
+
 def test_a_quota_holds_across_replicas(postgres, replica, upstreams):
     upstreams.add("shop", tool("echo"))
     url = postgres.create()

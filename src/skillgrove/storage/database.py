@@ -89,15 +89,19 @@ class Database:
         [name], statement = compiled.params, str(compiled)
 
         def value(key: object) -> Any:
+            connection = None
             try:
-                with (
-                    closing(self._backend.engine.raw_connection()) as connection,
-                    closing(connection.cursor()) as cursor,
-                ):
+                connection = self._backend.engine.raw_connection()
+                with closing(connection.cursor()) as cursor:
                     cursor.execute(statement, (key,) if compiled.positional else {name: key})
                     return row[0] if (row := cursor.fetchone()) else None
             except self._failures as error:
+                if connection:  # The pool has not seen the failure, and would take a dead connection back.
+                    connection.invalidate()
                 raise self.failure(error) from error
+            finally:
+                if connection:
+                    connection.close()
 
         return value
 
