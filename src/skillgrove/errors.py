@@ -10,3 +10,7 @@ class SkillgroveError(Exception):
         self.message = message
         self.hint = hint
         self.details = details
+
+    def as_json(self) -> dict[str, object]:
+        """As agents and `--json` are given it, without the details."""
+        return {"code": self.code, "message": self.message, "hint": self.hint}

@@ -10,10 +10,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from skillgrove.cli import progress
-from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, absolute
+from skillgrove.cli.options import DEFAULT_SERVER, Json, Server, absolute, is_typed
 from skillgrove.cli.output import count, own_command, say, say_json
-from skillgrove.cli.starting import cache_for
-from skillgrove.cli.stores import both_named, is_typed
+from skillgrove.cli.stores import both_named
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import replacing
 
@@ -47,7 +46,7 @@ def backup(
         raise both_named()
     if (data_dir or database) and not is_typed("--url"):
         database = _meant(database)
-        folder = absolute(data_dir) or cache_for(database or "")
+        folder = _folder(data_dir, database)
         _back_up_directly(file, folder, database)
         source = _described(folder, database)
     else:
@@ -77,13 +76,12 @@ def restore(
         check: Only verify the backup, in the folder for temporary files.
     """
     from skillgrove.registry import backups
-    from skillgrove.server.service import default_data_dir
     from skillgrove.storage.database import Database
 
     if not (file := Path(os.path.expanduser(file))).is_file():
         raise SkillgroveError("not_found", f"There is no file at {file}.", "Give a file that `backup` wrote.")
     database = _meant(database)
-    folder = absolute(data_dir) or (cache_for(database) if database else default_data_dir([]))
+    folder = _folder(data_dir, database)
     with progress.share("Checking" if check else "Restoring") as advance:
         if check:
             counts = backups.check(file, advance)
@@ -106,6 +104,12 @@ def restore(
 def _meant(database: str | None) -> str | None:
     """While a store is moved, SKILLGROVE_DATABASE names one end, and --data-dir alone the other."""
     return None if is_typed("--data-dir") and not is_typed("--database") else database or None
+
+
+def _folder(data_dir: Path | None, database: str | None) -> Path:
+    from skillgrove.storage.places import default_data_dir
+
+    return absolute(data_dir) or default_data_dir([], database)
 
 
 def _described(folder: Path, database: str | None) -> str:

@@ -1,6 +1,5 @@
 """`skillgrove mcp`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,16 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from skillgrove.cli import edge, progress
-from skillgrove.cli.options import DatabaseUrl, DataDir, McpConfig, ModelsFile, Network, SemanticModel, ServerLimits
+from skillgrove.cli.options import (
+    DatabaseUrl,
+    DataDir,
+    McpConfig,
+    ModelsFile,
+    Network,
+    SemanticModel,
+    ServerLimits,
+    is_typed,
+)
 from skillgrove.cli.serving_report import Report
 from skillgrove.cli.starting import begin, settle_memory
 from skillgrove.client.edge.settings import Timing
@@ -52,19 +60,18 @@ def mcp(
         json: With --port, print the start and the log as JSON.
     """
     # Variables are often set for other commands, so what is typed decides.
-    typed = {word.partition("=")[0] for word in sys.argv if word.startswith("--")}
     is_local = bool(dirs or data_dir or database or mcp_config or models)
-    if url is not None and (typed & {"--url", "--port"} or (url.strip() and not is_local)):
-        if dirs or typed.intersection(_LOCAL_OPTIONS):
+    if url is not None and (is_typed("--url", "--port") or (url.strip() and not is_local)):
+        if dirs or is_typed(*_LOCAL_OPTIONS):
             hint = f"Leave out the folders and {', '.join(_LOCAL_OPTIONS[1:])}; or leave out --url and --port."
             raise SkillgroveError("invalid_setting", "An edge serves nothing of its own.", hint)
         if port is None:
             return edge.over_stdio(url, token, surface, tree, timing or Timing(), limits or Limits())
-        if typed & {"--token", "--tree"}:
+        if is_typed("--token", "--tree"):
             hint = "Over HTTP each caller sends their own token, and names a tree as /mcp/TREE."
             raise SkillgroveError("invalid_setting", "--token and --tree do not go with --port.", hint)
         return edge.over_http(url, port, surface, timing or Timing(), hosting or Hosting(), limits or Limits(), json)
-    if "--port" in typed:
+    if is_typed("--port"):
         hint = "Give --url too, or use `skillgrove serve` to serve folders over HTTP."
         raise SkillgroveError("invalid_setting", "--port is for an edge.", hint)
 

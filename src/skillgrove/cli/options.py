@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -64,6 +65,11 @@ class Server:
 
 
 DEFAULT_SERVER = Server()
+
+
+def is_typed(*options: str) -> bool:
+    """Whether one is on the command line. It then outranks variables, which are often set for `serve`."""
+    return any(word.partition("=")[0] in options for word in sys.argv)
 
 
 def absolute(path: Path | None) -> Path | None:

@@ -85,7 +85,7 @@ def own_command() -> str:
 def fail(error: SkillgroveError, status: int = 1) -> NoReturn:
     if "--json" in sys.argv or os.environ.get("SKILLGROVE_JSON", "").lower() in ("1", "true", "t", "yes", "y"):
         with suppress(OSError):  # Standard output may be what failed.
-            print(json.dumps({"error": {"code": error.code, "message": error.message, "hint": error.hint}}))
+            print(json.dumps({"error": error.as_json()}))
     say(("error: ", "bold red"), error.message, err=True)
     say(f"  {error.hint}", err=True)
     sys.exit(status)

@@ -55,8 +55,7 @@ def push(
             published = pushing.push(client, reading, name, public)
     except PackageRefusedError as refusal:
         if json:
-            error = {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}
-            say_json({"error": error, "findings": as_json(refusal.findings)})
+            say_json({"error": refusal.as_json(), "findings": as_json(refusal.findings)})
         else:
             show_findings(candidate.folder.path, as_json(refusal.findings), err=True)
             say(("Nothing was published. ", "bold red"), _WAIVER_HINT * (refusal.code == "scan_refused"), err=True)

@@ -1,6 +1,5 @@
 """For commands that ask a server if there is one, and otherwise work on this machine's own store."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Group, Parameter
 
-from skillgrove.cli.options import Server, absolute
+from skillgrove.cli.options import Server, absolute, is_typed
 from skillgrove.cli.output import say
 from skillgrove.errors import SkillgroveError
 
@@ -32,11 +31,6 @@ class Store:
 
 
 LAST_STORE = Store()
-
-
-def is_typed(*options: str) -> bool:
-    """Whether one is on the command line. It then outranks variables, which are often set for `serve`."""
-    return any(word.partition("=")[0] in options for word in sys.argv)
 
 
 def names_store(store: Store) -> bool:

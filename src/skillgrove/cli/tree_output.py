@@ -34,8 +34,7 @@ def show_tree(tree: api.TreeDetail) -> None:
 def show_refusal(refusal: PackageRefusedError, file: Path, *, json: bool) -> None:
     findings = as_json(replace(finding, file=file.name) for finding in refusal.findings)
     if json:
-        error = {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}
-        return say_json({"error": error, "findings": findings})
+        return say_json({"error": refusal.as_json(), "findings": findings})
     show_findings(str(file.parent), findings, err=True)
     errors = count(sum(finding["severity"] == "error" for finding in findings), "error")
     return say(("error: ", "bold red"), f"The tree was not pushed: {errors}.", err=True)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from skillgrove.delivery import agent_tools, agent_trees, bundles, pages, paging, prompts, resources
-from skillgrove.delivery.tracing import TRACE
+from skillgrove.delivery.tracing import never_keep
 from skillgrove.delivery.view import SHORT_WAIT, View
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import SKILL_FILE
@@ -78,8 +78,7 @@ def _surroundings(view: View, skill: Skill, download: bool, base_url: str) -> tu
         answer["base_dir"] = os.fsencode(directory).decode(errors="replace")
         notes += ["This skill has scripts. Run them from base_dir."] if scripts else []
     elif download:
-        if trace := TRACE.get():
-            trace.once = True  # A link is new each time, and its caller's own.
+        never_keep()  # A link is new each time, and its caller's own.
         answer["download"] = view.link(skill.revision, base_url)
         notes.append("Fetch download.url, which needs no token; check the zip against download.digest; then unzip it.")
     elif scripts:

@@ -33,3 +33,9 @@ class Trace:
 
 TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 """Of the request that is being handled, if its answer may be kept."""
+
+
+def never_keep() -> None:
+    """Say that the answer being made must be worked out each time."""
+    if trace := TRACE.get():
+        trace.once = True

@@ -15,7 +15,7 @@ from skillgrove.delivery.downloads import Downloads
 from skillgrove.delivery.opening import Opener, OpenTree
 from skillgrove.delivery.pages import MAX_QUERY_LENGTH
 from skillgrove.delivery.pinned_search import PinnedSearch
-from skillgrove.delivery.tracing import TRACE
+from skillgrove.delivery.tracing import TRACE, never_keep
 from skillgrove.delivery.usage import Usage
 from skillgrove.errors import SkillgroveError
 from skillgrove.packages.findings import Finding, excerpt
@@ -229,16 +229,14 @@ class View:
             return None
         if skill.directory and not verified:
             return skill.directory
-        if trace := TRACE.get():
-            trace.once = True  # The copy is checked each time.
+        never_keep()  # The copy is checked each time.
         return self.parts.downloads.folder(skill.revision, exact=verified)
 
     def fault_in(self, name: str) -> str | None:
         """A client hides its servers' logs, so the agent must tell the person whose folder is broken."""
         if not policy.may_see_disk_paths(self.cleared) or self._catalog.is_confined:
             return None
-        if trace := TRACE.get():
-            trace.once = True  # A folder can break or go with no change to what is served.
+        never_keep()  # A folder can break or go with no change to what is served.
         if path := self.parts.registry.faulty_folder(name):
             command = f"skillgrove validate {shlex.quote(os.fsencode(path).decode(errors='replace'))}"
             return f"Tell the user that its folder has an error, which `{command}` shows."

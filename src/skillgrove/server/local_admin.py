@@ -17,7 +17,8 @@ from skillgrove.limits import Limits
 from skillgrove.registry.served import Change
 from skillgrove.server import runs
 from skillgrove.server.runs import Run
-from skillgrove.server.service import Service, Setup, default_data_dir, open_service
+from skillgrove.server.service import Service, Setup, open_service
+from skillgrove.storage.places import default_data_dir
 from skillgrove.storage.sqlite import FILE_NAME
 from skillgrove.upstreams.gateway import Notice
 

@@ -7,7 +7,7 @@ from skillgrove.server.web.metrics import Reading
 def readings(service: Service) -> list[Reading]:
     catalog, pulse = service.library.catalog, service.pulse
     servers = catalog.toolbox.servers
-    withheld = sum(bool(tool.withheld) for server in servers.values() for tool in server.tools.values())
+    withheld = catalog.toolbox.withheld_count
     return [
         Reading("skills", "Skills that are served.", len(catalog.skills)),
         Reading("trees", "Trees that are served.", len(catalog.trees)),

@@ -1,15 +1,11 @@
 """Builds the parts of a running server, in one place, whichever transport it speaks."""
 
 import asyncio
-import hashlib
-import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
-
-import platformdirs
 
 from skillgrove.access.audit import AuditLog
 from skillgrove.access.authentication import Authenticator
@@ -19,7 +15,6 @@ from skillgrove.delivery.library import Library
 from skillgrove.errors import SkillgroveError
 from skillgrove.files import FollowedFile
 from skillgrove.limits import Limits
-from skillgrove.packages.names import slug
 from skillgrove.registry.importing import Track
 from skillgrove.registry.models import Models, read_models
 from skillgrove.registry.moderation import Moderator
@@ -181,11 +176,3 @@ def open_service(setup: Setup, report: Reporter) -> Iterator[Service]:
             tree_publisher=TreePublisher(database, registry, trees, gateway, limits),
             moderator=Moderator(database, registry),
         )
-
-
-def default_data_dir(roots: Sequence[str]) -> Path:
-    """Each set of folders has a store of its own, named so that a person can tell which."""
-    ordered = sorted(roots)
-    digest = hashlib.sha256(b"\0".join(map(os.fsencode, ordered))).hexdigest()[:12]
-    name = f"{slug(os.path.basename(ordered[0])) or 'skills'}-{digest}" if ordered else "default"
-    return platformdirs.user_data_path("skillgrove", appauthor=False) / "stores" / name

@@ -111,6 +111,10 @@ class Toolbox:
     def served(self) -> dict[str, Tool]:
         return {tool.name: tool for server in self.servers.values() for tool in server.served}
 
+    @cached_property
+    def withheld_count(self) -> int:
+        return sum(bool(tool.withheld) for server in self.servers.values() for tool in server.tools.values())
+
     def only(self, wanted: Collection[str], awaited: Collection[str]) -> "Toolbox":
         """These tools, with their servers and the `awaited` ones."""
         prefixes = {*awaited, *(name.partition("__")[0] for name in wanted)}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from functools import cache
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -16,7 +15,6 @@ _SECTIONS = {"", "skills", "trees", "tools", "agent", "usage", "upload", "settin
 def with_console(rest: ASGIApp, service: Service) -> ASGIApp:
     site: ASGIApp | None = None
 
-    @cache
     def build() -> ASGIApp:
         from skillgrove.server.console.site import Site  # Most servers start long before anyone opens a page.
 

@@ -102,21 +102,17 @@ class Visit:
         page = min(self.number("page") or 1, pages)
         return Slice(rows[(page - 1) * size : page * size], page, pages, len(rows))
 
-    def url(self, *parts: object, **query: object) -> str:
+    def url(self, /, *parts: object, **query: object) -> str:
         """Of a page. Empty values are left out of the query."""
         given = urlencode({key: value for key, value in query.items() if value})
         return f"{self.root}/{quote('/'.join(map(str, parts)), safe='/@')}{'?' * bool(given)}{given}"
 
     def here(self, **changes: object) -> str:
         """This page, with its query changed."""
-        return self.url(self.request.scope["path"][1:]) + "?" * bool(q := self._query(changes)) + q
+        return self.url(self.request.scope["path"][1:], **{**self.request.query_params, "done": None, **changes})
 
     def redirect(self, *parts: object, **query: object) -> Response:
         return RedirectResponse(self.url(*parts, **query), 303)
-
-    def _query(self, changes: dict[str, object]) -> str:
-        query = {**self.request.query_params, "done": None, **changes}
-        return urlencode({key: value for key, value in query.items() if value})
 
 
 Handler = Callable[[Visit], Page | Response | Awaitable[Page | Response]]

@@ -8,7 +8,7 @@ from typing import Any
 from mcp.server import HandlerResult
 
 from skillgrove.delivery.instructions import without_index
-from skillgrove.delivery.tracing import TRACE
+from skillgrove.delivery.tracing import never_keep
 from skillgrove.server.mcp.local import LocalSource
 from skillgrove.server.mcp.source import Context
 from skillgrove.server.mcp.tool_list import Definition
@@ -23,8 +23,7 @@ class ImportingSource:
     current: Callable[[], LocalSource]
 
     async def instructions(self) -> str:
-        if trace := TRACE.get():
-            trace.once = True
+        never_keep()
         return without_index(self.current().view)
 
     async def tools(self) -> list[Definition]:

@@ -117,7 +117,7 @@ def success(answer: dict[str, Any]) -> Result:
 
 
 def failure(error: SkillgroveError) -> Result:
-    fields: dict[str, Any] = {"code": error.code, "message": error.message, "hint": error.hint}
+    fields = error.as_json()
     if paging.size(fields | error.details) < paging.MAX_RESULT_BYTES - 100:
         return _envelope({"error": fields | error.details})
     too_long = f" Left out for its length: {', '.join(error.details)}. tool_search gives any tool's schema."

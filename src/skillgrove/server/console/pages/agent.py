@@ -60,7 +60,7 @@ async def _calls(visit: Visit, view: View, query: str, load: str) -> dict[str, t
         try:
             answer = await asking | {"error": None}
         except SkillgroveError as error:
-            answer = {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
+            answer = {"error": error.as_json()}
         calls[tool] = answer, paging.size(answer)
     return calls
 

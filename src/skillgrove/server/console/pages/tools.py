@@ -6,7 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from skillgrove.delivery import tool_reports
-from skillgrove.delivery.view import MAX_QUERY_LENGTH, View
+from skillgrove.delivery.view import MAX_QUERY_LENGTH
 from skillgrove.errors import SkillgroveError
 from skillgrove.server.console.visit import Page, Route, Slice, Visit
 from skillgrove.server.console.wording import clip
@@ -16,7 +16,7 @@ _PAGE, _DEEPEST = 30, 3
 
 async def listing(visit: Visit) -> Page:
     view, query, page = visit.view(), visit.text("q", MAX_QUERY_LENGTH), visit.number("page", 10**6) or 1
-    values = {"query": query, "servers": view.toolbox.servers, "waiting": _waiting(view)}
+    values = {"query": query, "servers": view.toolbox.servers, "waiting": view.toolbox.withheld_count}
     try:
         found = await tool_reports.listing(view, query, _PAGE, f"rank:{(page - 1) * _PAGE}")
     except SkillgroveError as error:
@@ -34,13 +34,13 @@ def one(visit: Visit) -> Page:
 
 async def upstreams(visit: Visit) -> Page:
     view = visit.view()
-    return Page("tool/upstreams", health=tool_reports.status(view), waiting=_waiting(view))
+    return Page("tool/upstreams", health=tool_reports.status(view), waiting=view.toolbox.withheld_count)
 
 
 def changes(visit: Visit) -> Page:
     view = visit.view()
     found = sorted(tool_reports.changes(view)["data"], key=lambda change: change["status"] == "accepted")
-    return Page("tool/changes", changes=visit.paged(found, _PAGE), waiting=_waiting(view))
+    return Page("tool/changes", changes=visit.paged(found, _PAGE), waiting=view.toolbox.withheld_count)
 
 
 async def approve(visit: Visit) -> Response:
@@ -48,10 +48,6 @@ async def approve(visit: Visit) -> Response:
     wanted = f"{visit.text('tool')}@{visit.text('digest') or '-'}"
     await tool_reports.approve(visit.view(), [wanted], visit.text("reason") or None)
     return visit.redirect("tools", "changes", done="approved")
-
-
-def _waiting(view: View) -> int:
-    return sum(bool(tool.withheld) for server in view.toolbox.servers.values() for tool in server.tools.values())
 
 
 def _parameters(schema: object, prefix: str = "", depth: int = 1) -> Iterator[dict[str, Any]]:
